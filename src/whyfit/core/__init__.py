@@ -1,0 +1,1 @@
+"""What every other package stands on: kernels, threads, losses, metrics, the model file and errors."""

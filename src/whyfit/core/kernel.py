@@ -1,0 +1,103 @@
+"""The decorators through which all Numba code is declared.
+
+`@kernel` is called from Python and cached on disk; `@helper` and `@inlined` are called from compiled code
+only. All release the GIL and run without Numba's reference counting, whose atomic counters make threads that
+share an array queue for one cache line. So they cannot allocate: the caller passes every buffer. They check
+no bounds either: the caller checks shapes.
+"""
+
+import functools
+import hashlib
+import inspect
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FLAGS = {
+    "nopython": True,
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"contract"},  # fused multiply-add only: NaN stays NaN, and sums keep their order
+}
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on its first call from Python, and keep the result for later processes."""
+    dispatcher = _Dispatcher(function, targetoptions=dict(_FLAGS))
+    with suppress(RuntimeError):  # no folder is writable: compile in every process
+        dispatcher._cache = _Cache(function)
+    return cast(F, dispatcher)
+
+
+def helper(function: F) -> F:
+    """Compile `function` as a part of the kernels that call it."""
+    return cast(F, _Helper(function, targetoptions={**_FLAGS, "no_cpython_wrapper": True}))
+
+
+def inlined(function: F) -> F:
+    """A `helper` that is copied into its caller, so that a loop around it can be vectorised."""
+    flags = {**_FLAGS, "no_cpython_wrapper": True, "forceinline": True}
+    return cast(F, _Helper(function, targetoptions=flags))
+
+
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Compile once for `f(0)`, `f(1)` and `f(n)`; Numba would compile once for each literal."""
+        return super().get_call_template([types.unliteral(arg) for arg in args], kws)
+
+
+class _Helper(_Dispatcher):
+    def __call__(self, *args: Any) -> Any:
+        raise TypeError(f"{self.py_func.__name__} has no Python entry point: call it from a kernel.")
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache watches the kernel's own file. This one also watches every file that it imports."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _fingerprint(Path(inspect.getfile(function)), function.__module__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce_compilation()
+        return compiled
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    logging.getLogger("whyfit").warning("Compiling whyfit's kernels for this machine; later runs reuse them.")
+
+
+@functools.cache
+def _fingerprint(path: Path, module: str) -> bytes:
+    """A hash of a module's source and of all that it imports from its own package, at any remove."""
+    root, package = path.parents[module.count(".")], module.partition(".")[0]
+    digest, pending = hashlib.sha256(), [path]
+    for file in pending:
+        source, imported = _source_and_imports(file, root, package)
+        digest.update(source)
+        pending += [other for other in imported if other not in pending]
+    return digest.digest()
+
+
+@functools.cache
+def _source_and_imports(file: Path, root: Path, package: str) -> tuple[bytes, list[Path]]:
+    source = file.read_bytes()
+    candidates = []
+    for module, names in re.findall(rf"^from ({package}[\w.]*) import (\([^)]*|.*)", source.decode(), re.M):
+        base = root.joinpath(*module.split("."))
+        candidates += [base.with_suffix(".py"), *(base / f"{name}.py" for name in re.findall(r"\w+", names))]
+    return source, [candidate for candidate in dict.fromkeys(candidates) if candidate.is_file()]

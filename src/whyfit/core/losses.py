@@ -1,0 +1,293 @@
+"""Every loss, once: its value, its derivatives, its best constant and its link.
+
+`y` is `(n_rows,)` float64, class numbers included. A raw prediction is `(n_outputs, n_rows)`: one output per
+class for softmax, and one in all for the rest. `derivatives` fills arrays that the caller owns, in float32 or
+float64. Where the second derivative vanishes, and a Newton step would overshoot, `curvature` is instead that
+of the tightest parabola that lies above the loss.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from whyfit.core import threads
+from whyfit.core.arrays import Array, Floats
+from whyfit.core.elementary import exp
+from whyfit.core.intrinsics import stack_array
+from whyfit.core.kernel import kernel
+from whyfit.core.quantiles import weighted_quantile
+
+Link = Literal["identity", "log", "logit", "softmax"]
+
+_TINY = 1e-15  # keeps the logarithm of a share finite
+_BLOCK = 256
+
+
+class Loss(ABC):
+    """A loss per row, as a function of the raw prediction."""
+
+    link: ClassVar[Link] = "identity"
+    max_step: ClassVar[float] = np.inf  # how far a Newton step can be trusted
+
+    @abstractmethod
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        """The loss of each row."""
+
+    @abstractmethod
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        """The `(n_outputs,)` raw prediction with the least weighted loss."""
+
+    @abstractmethod
+    def _kernel(self) -> Callable[..., None]:
+        """The kernel that does `derivatives` for the rows from `start` to `stop`."""
+
+    def derivatives(self, y: Floats, raw: Floats, gradient: Array, curvature: Array) -> None:
+        """Write the first and second derivatives by `raw` into two arrays of its shape."""
+        threads.for_blocks(partial(self._kernel(), y, raw, gradient, curvature), len(y), 1.5 * len(raw))
+
+
+@dataclass(frozen=True)
+class SquaredError(Loss):
+    """(raw - y)**2 / 2"""
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        return np.square(raw[0] - y) / 2
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        return np.array([np.average(y, weights=weight)])
+
+    def _kernel(self) -> Callable[..., None]:
+        return _squared
+
+
+@kernel
+def _squared(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        gradient[0, row] = raw[0, row] - y[row]
+        curvature[0, row] = 1.0
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    """The pinball loss: `level` for each unit of underestimate, `1 - level` for each unit of overestimate.
+
+    It has no curvature, so 1 stands in, and a learner takes its step sizes from quantiles of the residuals.
+    """
+
+    level: float = 0.5
+    slope: ClassVar[float] = 1.0
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        shortfall = y - raw[0]
+        return np.asarray(self.slope * np.maximum(self.level * shortfall, (self.level - 1) * shortfall))
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        return np.array([weighted_quantile(y, weight, self.level)])
+
+    def _kernel(self) -> Callable[..., None]:
+        return partial(_pinball, self.level, self.slope)
+
+
+@dataclass(frozen=True)
+class AbsoluteError(Quantile):
+    """abs(raw - y)"""
+
+    slope: ClassVar[float] = 2.0
+
+
+@kernel
+def _pinball(
+    level: float, slope: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
+) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        error = raw[0, row] - y[row]
+        gradient[0, row] = slope * ((1 - level) * (error > 0) - level * (error < 0))
+        curvature[0, row] = 1.0
+
+
+@dataclass(frozen=True)
+class _Robust(Loss):
+    """Squared error for errors well within `delta`, and `delta` for each further unit."""
+
+    delta: float = 1.0
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        raw = np.full((1, len(y)), weighted_quantile(y, weight, 0.5))
+        gradient, curvature = np.empty_like(raw), np.empty_like(raw)
+        for _ in range(50):  # iteratively reweighted least squares
+            self.derivatives(y, raw, gradient, curvature)
+            step = np.sum(gradient * weight) / np.sum(curvature * weight)
+            raw -= step
+            if abs(step) < 1e-6 * self.delta:
+                break
+        return raw[:, 0].copy()
+
+
+@dataclass(frozen=True)
+class Huber(_Robust):
+    """error**2 / 2 up to `delta`, and delta * (abs(error) - delta / 2) beyond it"""
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        error = np.abs(raw[0] - y)
+        within = np.minimum(error, self.delta)
+        return np.asarray(within * (error - within / 2))
+
+    def _kernel(self) -> Callable[..., None]:
+        return partial(_huber, self.delta)
+
+
+@kernel
+def _huber(delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        error = raw[0, row] - y[row]
+        share = delta / max(abs(error), delta)
+        gradient[0, row] = share * error
+        curvature[0, row] = share
+
+
+@dataclass(frozen=True)
+class LogCosh(_Robust):
+    """delta**2 * log(cosh((raw - y) / delta))"""
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        error = np.abs(raw[0] - y) / self.delta
+        return np.asarray(self.delta**2 * (error + np.log1p(np.expm1(-2 * error) / 2)))
+
+    def _kernel(self) -> Callable[..., None]:
+        return partial(_log_cosh, self.delta)
+
+
+@kernel
+def _log_cosh(
+    delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
+) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        error = raw[0, row] - y[row]
+        size = max(abs(error) / delta, 1e-5)  # below this, tanh(size) / size is 1 to ten digits
+        decay = exp(-2 * size)
+        share = (1 - decay) / ((1 + decay) * size)
+        gradient[0, row] = share * error
+        curvature[0, row] = share
+
+
+@dataclass(frozen=True)
+class Poisson(Loss):
+    """Half the deviance of a count `y` with mean exp(raw)."""
+
+    link: ClassVar[Link] = "log"
+    max_step: ClassVar[float] = 2.0
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        return np.asarray(y * (np.log(np.maximum(y, _TINY)) - raw[0] - 1) + np.exp(raw[0]))
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        return np.log([max(np.average(y, weights=weight), _TINY)])
+
+    def _kernel(self) -> Callable[..., None]:
+        return _poisson
+
+
+@kernel
+def _poisson(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        mean = exp(raw[0, row])
+        gradient[0, row] = mean - y[row]
+        curvature[0, row] = mean
+
+
+@dataclass(frozen=True)
+class Logistic(Loss):
+    """Log loss for `y` of 0 or 1, where `raw` is the log odds of 1."""
+
+    link: ClassVar[Link] = "logit"
+    max_step: ClassVar[float] = 10.0
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        return np.asarray(np.maximum(raw[0], 0) - y * raw[0] + np.log1p(np.exp(-np.abs(raw[0]))))
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        share = np.clip(np.average(y, weights=weight), _TINY, 1 - _TINY)
+        return np.log([share / (1 - share)])
+
+    def _kernel(self) -> Callable[..., None]:
+        return _logistic
+
+
+@kernel
+def _logistic(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        odds_against = exp(-raw[0, row])
+        probability = 1 / (1 + odds_against)
+        complement = odds_against * probability  # keeps its digits where 1 - probability would not
+        gradient[0, row] = probability * (1 - y[row]) - complement * y[row]
+        curvature[0, row] = probability * complement
+
+
+@dataclass(frozen=True)
+class Softmax(Loss):
+    """Log loss for class numbers `y`, where the probabilities are proportional to exp(raw).
+
+    `curvature` is the Hessian's diagonal times K / (K - 1), since all K outputs step at once (Friedman 2001).
+    """
+
+    n_classes: int
+    link: ClassVar[Link] = "softmax"
+    max_step: ClassVar[float] = 10.0
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        shifted = raw - raw.max(axis=0)
+        return np.asarray(np.log(np.exp(shifted).sum(axis=0)) - shifted[y.astype(np.intp), np.arange(len(y))])
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        totals = np.bincount(y.astype(np.intp), weight, self.n_classes)
+        return np.asarray(np.log(np.maximum(totals / totals.sum(), _TINY)))
+
+    def _kernel(self) -> Callable[..., None]:
+        return _softmax
+
+
+@kernel
+def _softmax(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+    n_classes = len(raw)
+    highest, total = stack_array(_BLOCK, np.float64), stack_array(_BLOCK, np.float64)
+    for first in range(start, stop, _BLOCK):  # each inner loop runs along rows, so that it vectorises
+        last = min(first + _BLOCK, stop)
+        labels = y[first:last]
+        for i in range(len(labels)):
+            highest[i], total[i] = -np.inf, 0.0
+        for k in range(n_classes):
+            scores = raw[k, first:last]
+            for i in range(len(labels)):
+                highest[i] = max(highest[i], scores[i])
+        for k in range(n_classes):
+            scores, odds = raw[k, first:last], gradient[k, first:last]
+            for i in range(len(labels)):
+                odds[i] = exp(scores[i] - highest[i])
+                total[i] += odds[i]
+        for k in range(n_classes):
+            slopes, bends = gradient[k, first:last], curvature[k, first:last]
+            for i in range(len(labels)):
+                probability = slopes[i] / total[i]
+                slopes[i] = probability - (labels[i] == k)
+                bends[i] = probability * (1 - probability) * (n_classes / (n_classes - 1))
+
+
+def from_raw(link: Link, raw: Floats) -> Floats:
+    """Predictions in the target's terms: `(n_rows,)` numbers, or `(n_rows, n_classes)` probabilities.
+
+    >>> from_raw("logit", np.log([[3.0]]))
+    array([[0.25, 0.75]])
+    """
+    if link == "identity":
+        return np.asarray(raw[0])
+    if link == "log":
+        return np.asarray(np.exp(raw[0]))
+    if link == "logit":
+        raw = np.concatenate([np.zeros_like(raw), raw])
+    odds = np.exp(raw - raw.max(axis=0))
+    odds /= sum(odds)  # class by class: NumPy's own sum would add one row's classes in another order than many's
+    return np.ascontiguousarray(odds.T)

@@ -1,0 +1,111 @@
+"""The Python side of growing trees: it owns the buffers and the threads."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from whyfit.core.arrays import Floats, Ints, Records, Singles
+from whyfit.core.team import Team
+from whyfit.learners.trees import growth
+from whyfit.learners.trees.binning import Binned
+from whyfit.learners.trees.histogram import AHEAD, TALLY_SIZE
+from whyfit.learners.trees.packing import BLOCK, field_shifts
+from whyfit.learners.trees.predictor import SPLIT
+from whyfit.learners.trees.workspace import COLUMN, LEAF, PLAN, SHARE, Workspace
+
+_MIN_CATEGORY_ROWS = 10
+
+
+@dataclass(frozen=True)
+class TreeRules:
+    """How large a tree may grow, and how its leaves are valued."""
+
+    max_leaves: int | None = 31
+    max_depth: int | None = None
+    min_rows: int = 20
+    l1_strength: float = 0.0
+    l2_strength: float = 0.0
+    row_share: float = 1.0
+    column_share: float = 1.0
+    directions: tuple[int, ...] | None = None  # a monotonic constraint per column: -1, 0 or 1
+
+
+class Grower:
+    """Grows one tree after another on the same table, from whatever `gradient` and `curvature` then hold."""
+
+    def __init__(
+        self,
+        table: Binned,
+        rules: TreeRules,
+        arrays: tuple[Singles, Singles, Singles, Floats],
+        steps: tuple[float, float],
+        n_parts: int,
+    ) -> None:
+        n_rows, n_bins = table.n_rows, table.bins.n_bins
+        min_rows = min(rules.min_rows, n_rows)
+        max_depth = min(rules.max_depth or n_rows, n_rows)
+        max_leaves = max(2, min(rules.max_leaves or n_rows, n_rows // min_rows, 2 ** min(max_depth, 32)))
+        widths = (n_bins + 7) & -8
+
+        columns = np.zeros(len(n_bins), COLUMN)
+        columns["stop"], columns["n_bins"] = np.cumsum(widths), n_bins
+        columns["start"], columns["is_category"] = columns["stop"] - widths, table.bins.is_category
+        columns["direction"] = rules.directions or 0
+
+        plan = np.zeros(1, PLAN)
+        plan["n_parts"], plan["max_depth"], plan["min_rows"] = n_parts, max_depth, min_rows
+        plan["curvature_shift"], plan["gradient_shift"] = field_shifts(n_rows, max(min_rows, _MIN_CATEGORY_ROWS))
+        plan["many_rows"] = 500 + widths.sum() // 2 if n_parts > 1 else n_rows + 1
+        plan["learning_rate"], plan["max_step"] = steps
+        plan["l1_strength"], plan["l2_strength"] = rules.l1_strength, rules.l2_strength
+        plan["min_category_rows"] = min(min_rows, _MIN_CATEGORY_ROWS)
+        plan["row_limit"] = int(rules.row_share * (2**32 - 1))
+        plan["is_constrained"] = rules.l1_strength > 0 or any(rules.directions or ())
+
+        n_blocks = -(-n_rows // BLOCK)
+        self.team = Team(n_parts)
+        self.space = Workspace(
+            plan,
+            self.team.mailboxes,
+            columns,
+            table.columns,
+            table.words,
+            *arrays,
+            sizes=np.zeros((n_blocks, 3)),
+            packed=np.empty(n_rows, np.int64),
+            rows=np.zeros((n_parts, 2, -(-n_blocks // n_parts) * BLOCK + AHEAD), np.uint32),
+            tallies=_aligned_zeros(n_parts, TALLY_SIZE),
+            histograms=_aligned_zeros(n_parts + max_leaves, int(widths.sum())),
+            leaves=np.zeros(max_leaves, LEAF),
+            shares=np.zeros((n_parts, max_leaves), SHARE),
+            splits=np.zeros(max_leaves - 1, SPLIT),
+            values=np.zeros(max_leaves),
+        )
+        self._costs = np.where(n_bins > 2, widths + 64, 64)
+        self._n_sampled = max(1, round(rules.column_share * len(columns)))
+        self._deal(np.arange(len(columns)))
+
+    def grow(self, output: int, key: int, duty: int = growth.GROW | growth.ADD) -> tuple[Records, Floats]:
+        """The splits and leaf values of a new tree, whose random choices follow from `key`."""
+        if self._n_sampled < len(self._costs) and duty & growth.GROW:
+            self._deal(np.sort(np.random.default_rng(key).permutation(len(self._costs))[: self._n_sampled]))
+        self.team.summon(self._assist)
+        n_splits = growth.run(self.space, duty, 0, output, key)
+        return self.space.splits[:n_splits].copy(), self.space.values[: n_splits + 1].copy()
+
+    def _assist(self, part: int) -> None:
+        growth.run(self.space, growth.ASSIST, part, 0, 0)
+
+    def _deal(self, used: Ints) -> None:
+        """Give each part a run of the used columns, of about equal cost."""
+        costs, parts = self._costs[used], self.space.columns["part"]
+        parts[:] = -1
+        parts[used] = (np.cumsum(costs) - costs / 2) * self.team.n_parts // costs.sum()
+
+
+def _aligned_zeros(n_rows: int, width: int) -> Ints:
+    """An array that begins on a cache line."""
+    room = np.zeros(n_rows * width + 8, np.int64)
+    start = -room.ctypes.data // 8 % 8
+    return room[start : start + n_rows * width].reshape(n_rows, width)
