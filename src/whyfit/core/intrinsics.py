@@ -68,6 +68,28 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 
 
 @_operation
+def half_word(_: Any, array: Any, index: Any) -> Any:
+    """`array.view(np.int32)[index]`. A loop that loads nothing wider gets twice the vector lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        halves = builder.bitcast(data, _INT32.as_pointer())
+        return builder.load(builder.gep(halves, [args[1]], inbounds=True))
+
+    return types.int32(array, types.int64), generate
+
+
+@_operation
+def add_in_any_order(_: Any, total: Any, value: Any) -> Any:
+    """A float addition that may be regrouped, so that a sum vectorises. Equal inputs still give equal sums."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(args[0], args[1], flags=["reassoc"])
+
+    return total(total, total), generate
+
+
+@_operation
 def trailing_zeros(_: Any, word: Any) -> Any:
     """The position of the lowest set bit of a word that is not zero."""
 

@@ -28,6 +28,7 @@ _FLAGS = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    "forceinline": False,  # left unset, it is inherited from the first caller
     "fastmath": {"contract"},  # fused multiply-add only: NaN stays NaN, and sums keep their order
 }
 

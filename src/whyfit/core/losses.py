@@ -276,6 +276,11 @@ def _softmax(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: i
                 bends[i] = probability * (1 - probability) * (n_classes / (n_classes - 1))
 
 
+def for_classes(n_classes: int) -> Loss:
+    """The log loss, with as few outputs as the classes need."""
+    return Logistic() if n_classes == 2 else Softmax(n_classes)
+
+
 def from_raw(link: Link, raw: Floats) -> Floats:
     """Predictions in the target's terms: `(n_rows,)` numbers, or `(n_rows, n_classes)` probabilities.
 

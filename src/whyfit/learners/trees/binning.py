@@ -63,6 +63,10 @@ class Binned:
     def n_rows(self) -> int:
         return int(self.columns.shape[1])
 
+    def take(self, rows: Ints) -> "Binned":
+        """A copy with only these rows."""
+        return Binned(self.bins, self.columns.take(rows, axis=1), self.words.take(rows, axis=1))
+
 
 def bin_table(X: Array, is_category: Mask | None = None, rows: Ints | None = None) -> Binned:
     """Bin `X`, with edges chosen from `rows` (all by default)."""

@@ -1,17 +1,17 @@
 """The Python side of growing trees: it owns the buffers and the threads."""
 
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from whyfit.core.arrays import Floats, Ints, Records, Singles
+from whyfit.core.arrays import Floats, Ints, Singles
 from whyfit.core.team import Team
 from whyfit.learners.trees import growth
 from whyfit.learners.trees.binning import Binned
 from whyfit.learners.trees.histogram import AHEAD, TALLY_SIZE
-from whyfit.learners.trees.packing import BLOCK, field_shifts
-from whyfit.learners.trees.predictor import SPLIT
+from whyfit.learners.trees.packing import BLOCK, count_bits
+from whyfit.learners.trees.predictor import SPLIT, Tree
 from whyfit.learners.trees.workspace import COLUMN, LEAF, PLAN, SHARE, Workspace
 
 _MIN_CATEGORY_ROWS = 10
@@ -21,6 +21,8 @@ _MIN_CATEGORY_ROWS = 10
 class TreeRules:
     """How large a tree may grow, and how its leaves are valued."""
 
+    learning_rate: float = 0.1
+    max_step: float = np.inf  # bounds a leaf's value, before the learning rate
     max_leaves: int | None = 31
     max_depth: int | None = None
     min_rows: int = 20
@@ -31,17 +33,24 @@ class TreeRules:
     directions: tuple[int, ...] | None = None  # a monotonic constraint per column: -1, 0 or 1
 
 
-class Grower:
-    """Grows one tree after another on the same table, from whatever `gradient` and `curvature` then hold."""
+class Objective(NamedTuple):
+    """The arrays that a grower shares with its caller, who refills the first two before each tree."""
 
-    def __init__(
-        self,
-        table: Binned,
-        rules: TreeRules,
-        arrays: tuple[Singles, Singles, Singles, Floats],
-        steps: tuple[float, float],
-        n_parts: int,
-    ) -> None:
+    gradient: Singles  # (n_outputs, n_rows)
+    curvature: Singles  # (n_outputs, n_rows), not negative
+    weight: Singles  # (n_rows,); a row with none takes no part in growing
+    raw: Floats  # (n_outputs, n_rows): the sum of the trees so far, for every row
+
+
+def useful_threads(table: Binned) -> int:
+    """How many threads one tree can keep busy: a part of a step must outlast the exchange of its results."""
+    return max(1, int(table.bins.n_bins.sum() + table.columns.size / 16) // 2_000)
+
+
+class Grower:
+    """Grows one tree after another on the same table. `team.dismiss()` must follow the last."""
+
+    def __init__(self, table: Binned, rules: TreeRules, objective: Objective, n_parts: int) -> None:
         n_rows, n_bins = table.n_rows, table.bins.n_bins
         min_rows = min(rules.min_rows, n_rows)
         max_depth = min(rules.max_depth or n_rows, n_rows)
@@ -55,9 +64,10 @@ class Grower:
 
         plan = np.zeros(1, PLAN)
         plan["n_parts"], plan["max_depth"], plan["min_rows"] = n_parts, max_depth, min_rows
-        plan["curvature_shift"], plan["gradient_shift"] = field_shifts(n_rows, max(min_rows, _MIN_CATEGORY_ROWS))
+        plan["count_bits"] = min(count_bits(n_rows, max(min_rows, _MIN_CATEGORY_ROWS)), 31)
+        plan["count_mask"] = (1 << plan["count_bits"]) - 1
         plan["many_rows"] = 500 + widths.sum() // 2 if n_parts > 1 else n_rows + 1
-        plan["learning_rate"], plan["max_step"] = steps
+        plan["learning_rate"], plan["max_step"] = rules.learning_rate, rules.max_step
         plan["l1_strength"], plan["l2_strength"] = rules.l1_strength, rules.l2_strength
         plan["min_category_rows"] = min(min_rows, _MIN_CATEGORY_ROWS)
         plan["row_limit"] = int(rules.row_share * (2**32 - 1))
@@ -71,7 +81,7 @@ class Grower:
             columns,
             table.columns,
             table.words,
-            *arrays,
+            *objective,
             sizes=np.zeros((n_blocks, 3)),
             packed=np.empty(n_rows, np.int64),
             rows=np.zeros((n_parts, 2, -(-n_blocks // n_parts) * BLOCK + AHEAD), np.uint32),
@@ -86,13 +96,18 @@ class Grower:
         self._n_sampled = max(1, round(rules.column_share * len(columns)))
         self._deal(np.arange(len(columns)))
 
-    def grow(self, output: int, key: int, duty: int = growth.GROW | growth.ADD) -> tuple[Records, Floats]:
-        """The splits and leaf values of a new tree, whose random choices follow from `key`."""
-        if self._n_sampled < len(self._costs) and duty & growth.GROW:
+    def grow(self, output: int, key: int, add: bool = True) -> Tree:
+        """A new tree, whose random choices follow from `key`; by default it is also added to `raw`."""
+        if self._n_sampled < len(self._costs):
             self._deal(np.sort(np.random.default_rng(key).permutation(len(self._costs))[: self._n_sampled]))
         self.team.summon(self._assist)
-        n_splits = growth.run(self.space, duty, 0, output, key)
-        return self.space.splits[:n_splits].copy(), self.space.values[: n_splits + 1].copy()
+        n_splits = growth.run(self.space, growth.GROW | growth.ADD * add, 0, output, key)
+        return Tree(self.space.splits[:n_splits].tobytes(), self.space.values[: n_splits + 1].copy())
+
+    def add(self, values: Floats) -> None:
+        """Add the last tree to `raw`, with these values in its leaves."""
+        self.space.values[: len(values)] = values
+        growth.run(self.space, growth.ADD, 0, 0, 0)
 
     def _assist(self, part: int) -> None:
         growth.run(self.space, growth.ASSIST, part, 0, 0)

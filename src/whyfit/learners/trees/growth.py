@@ -13,8 +13,6 @@ from whyfit.learners.trees.workspace import Workspace
 
 GROW, ADD, ASSIST = 1, 2, 4
 
-_MIN_CURVATURE = 1e-3  # of a leaf; below this a Newton step means nothing
-_MIN_UNITS = 16  # of packed curvature in a leaf; below this the rounding would set its value
 _GROUP_L2 = 10.0
 
 
@@ -55,7 +53,6 @@ def _grow(space: Workspace, plan: Record) -> None:
     plan.l1 = min(plan.l1_strength * plan.gradient_scale, 1e18)
     plan.l2 = min(plan.l2_strength * plan.curvature_scale, 1e18)
     plan.group_l2 = min(_GROUP_L2 * plan.curvature_scale, 1e18)
-    plan.min_curvature = min(max(_MIN_CURVATURE * plan.curvature_scale, _MIN_UNITS), 2.0**31 - 1)
     _share(space, PACK)
 
     root = space.leaves[0]

@@ -48,8 +48,7 @@ def move_tally(tally: Ints, lanes: int, columns: Records, histogram: Ints) -> No
             column = columns[lane]
             source, target = tally[lane * _STRIDE :], histogram[column.start : column.stop]
             if column.is_category:
-                for i in range(len(target)):
-                    target[i] = source[i]
+                copy(source, target)
             else:
                 running = 0
                 for i in range(0, len(target), 8):
@@ -60,8 +59,19 @@ def move_tally(tally: Ints, lanes: int, columns: Records, histogram: Ints) -> No
                 source[i] = 0
 
 
-@helper
-def combine(left: Ints, sign: int, right: Ints, out: Ints) -> None:
-    """`out = left + sign * right`, for a sign of -1, 0 or 1."""
-    for i in range(len(out)):
-        out[i] = left[i] + (right[i] if sign > 0 else -right[i] if sign < 0 else 0)
+@inlined
+def copy(source: Ints, target: Ints) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@inlined
+def add(source: Ints, target: Ints) -> None:
+    for i in range(len(target)):
+        target[i] += source[i]
+
+
+@inlined
+def subtract(source: Ints, target: Ints) -> None:
+    for i in range(len(target)):
+        target[i] -= source[i]

@@ -10,6 +10,7 @@ byte per row. A few rows, or a tree with too many leaves for a byte, walk from t
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,13 @@ _BLOCK = 2048
 _FEW_ROWS = 64
 
 
+class Tree(NamedTuple):
+    """One tree as it comes from the grower."""
+
+    split_bytes: bytes  # NumPy copies records field by field, which takes as long as growing a small tree
+    values: Floats
+
+
 @dataclass(frozen=True)
 class Trees:
     """Trees laid end to end. Tree `t` adds to output `t % n_outputs`."""
@@ -45,11 +53,10 @@ class Trees:
         return len(self.starts) - 1
 
     @staticmethod
-    def join(trees: list[tuple[Records, Floats]]) -> "Trees":
-        """From each tree's splits and leaf values."""
-        splits = np.frombuffer(bytearray().join(splits.data for splits, _ in trees), SPLIT)
-        starts = np.cumsum([0] + [len(splits) for splits, _ in trees], dtype=np.int64)
-        return Trees(splits, np.concatenate([np.empty(0)] + [values for _, values in trees]), starts)
+    def join(trees: list[Tree]) -> "Trees":
+        splits = np.frombuffer(bytearray().join(tree.split_bytes for tree in trees), SPLIT)
+        starts = np.cumsum([0] + [len(tree.values) - 1 for tree in trees], dtype=np.int64)
+        return Trees(splits, np.concatenate([np.empty(0)] + [tree.values for tree in trees]), starts)
 
     def check(self, n_columns: int) -> None:
         """Refuse arrays that would lead a kernel out of bounds or in circles."""

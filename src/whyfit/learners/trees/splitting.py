@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from whyfit.core.arrays import Ints, Record, Words
-from whyfit.core.intrinsics import reinterpret, stack_array
+from whyfit.core.intrinsics import half_word, reinterpret, stack_array
 from whyfit.core.kernel import helper, inlined
 from whyfit.learners.trees.binning import MISSING, N_BINS, OTHER
-from whyfit.learners.trees.packing import has_min_rows, unpack
+from whyfit.learners.trees.packing import has_min_rows, unpack, unpack_halves
 
 _FEW_CATEGORIES = 4  # up to here each is tried against the rest; beyond, they are sorted and cut
 _MOST_CHOSEN = 32  # categories on the chosen side of a cut
@@ -40,14 +40,15 @@ def _best_candidate(lefts: Ints, leaf: Record, plan: Record, direction: int, is_
     gradient, curvature, count = unpack(leaf.total, plan)
     l2 = plan.l2 + plan.group_l2 if is_group else plan.l2
     unsplit = side_value(gradient, curvature, plan.l2, leaf, plan)[1] * np.float32(1 + 1e-6)  # rounding is no gain
-    count_mask = np.int32((1 << plan.curvature_shift) - 1)
     best = np.int32(0)
     for i in range(len(lefts)):
-        left_gradient, left_curvature, left_count = unpack(lefts[i], plan)
+        left_gradient, left_curvature, left_count = unpack_halves(
+            half_word(lefts, 2 * i), half_word(lefts, 2 * i + 1), plan
+        )
         right_gradient, right_curvature = np.int32(gradient - left_gradient), np.int32(curvature - left_curvature)
         is_allowed = (
             has_min_rows(left_curvature, left_count, plan)
-            & has_min_rows(right_curvature, np.int32((count - left_count) & count_mask), plan)
+            & has_min_rows(right_curvature, np.int32((count - left_count) & plan.count_mask), plan)
             & (min(left_curvature, right_curvature) >= plan.min_curvature)
         )
         if plan.is_constrained:

@@ -5,7 +5,7 @@ import numpy as np
 from whyfit.core.arrays import Ints, Record
 from whyfit.core.kernel import helper, inlined
 from whyfit.learners.trees.binning import LANES
-from whyfit.learners.trees.histogram import accumulate, combine, move_tally
+from whyfit.learners.trees.histogram import accumulate, add, copy, move_tally, subtract
 from whyfit.learners.trees.packing import BLOCK, measure, pack
 from whyfit.learners.trees.partition import partition
 from whyfit.learners.trees.predictor import add_tree
@@ -89,8 +89,9 @@ def _search_column(space: Workspace, plan: Record, index: int, part: int, histog
     start, stop = column.start, column.stop
     sums = histogram[start:stop]
     if plan.by_rows:
-        for owner in range(plan.n_parts):
-            combine(space.histograms[owner, start:stop], min(owner, 1), sums, sums)
+        copy(space.histograms[0, start:stop], sums)
+        for owner in range(1, plan.n_parts):
+            add(space.histograms[owner, start:stop], sums)
     for sibling in range(1 if plan.larger < 0 else 2):
         number = plan.larger if sibling else plan.smaller
         leaf, best = space.leaves[number], space.shares[part, number]
@@ -98,7 +99,7 @@ def _search_column(space: Workspace, plan: Record, index: int, part: int, histog
             continue
         if sibling:
             of_parent = space.histograms[leaf.histogram, start:stop]
-            combine(of_parent, -1, sums, of_parent)
+            subtract(sums, of_parent)
             sums = of_parent
         if column.is_category:
             search_category(sums, index, column, leaf, plan, best)

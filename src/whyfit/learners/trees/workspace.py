@@ -10,14 +10,14 @@ PLAN = np.dtype(
     [
         # Fixed for the fit
         ("n_parts", np.int64),
-        ("curvature_shift", np.int64),
-        ("gradient_shift", np.int64),
+        ("count_bits", np.int64),
         ("max_depth", np.int64),
         ("many_rows", np.int64),  # from this many, a histogram is shared out by rows rather than by columns
         ("learning_rate", np.float64),
         ("max_step", np.float64),
         ("l1_strength", np.float64),
         ("l2_strength", np.float64),
+        ("count_mask", np.int32),
         ("min_rows", np.int32),
         ("min_category_rows", np.int32),
         ("row_limit", np.uint32),  # a row is sampled if its random bits do not exceed this
