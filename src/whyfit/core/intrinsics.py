@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
@@ -46,9 +45,11 @@ def stack_array(_: Any, length: Any, dtype: Any) -> Any:
     array_type = types.Array(dtype.instance_type, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        from numba.np.arrayobj import populate_array  # slow to import, and needed only to compile
+
         element = context.get_data_type(array_type.dtype)
         data = cgutils.alloca_once(builder, element, size=length.literal_value)
-        data.align = 64
+        data.align = 16
         size = context.get_constant(types.intp, context.get_abi_sizeof(element))
         shape = [context.get_constant(types.intp, length.literal_value)]
         array = context.make_array(array_type)(context, builder)

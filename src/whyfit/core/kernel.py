@@ -71,7 +71,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file._source_stamp = _fingerprint(Path(inspect.getfile(function)), function.__module__)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        """Numba would first import its whole compiler, which takes 0.3 s and which cached kernels do not need."""
+        compiled = self._load_overload(signature, context)
         if compiled is None:
             _announce_compilation()
         return compiled

@@ -73,7 +73,8 @@ class Booster:
 
     def gain_by_column(self) -> Floats:
         """The fall in training loss that each column's splits brought."""
-        gains = np.bincount(self.trees.splits["column"], self.trees.splits["gain"], len(self.bins.edges))
+        splits = self.trees.splits
+        gains = np.bincount(self.bins.source[splits["column"]], splits["gain"], self.bins.n_columns)
         return gains.astype(np.float64)
 
 
@@ -130,7 +131,7 @@ def _rounds(
 ) -> Generator[list[Tree], None, None]:
     """Each round's trees. Threads take a class each where they can, and otherwise share every tree."""
     n_outputs, rules = len(objective.raw), replace(settings.rules, max_step=loss.max_step)
-    n_growers = min(threads.count(), n_outputs) if table.columns.size < _LARGE_TABLE else 1
+    n_growers = min(threads.count(), n_outputs) if 8 * table.words.size < _LARGE_TABLE else 1
     n_parts = min(threads.count() // n_growers, useful_threads(table))
     growers = [Grower(table, rules, objective, n_parts) for _ in range(n_growers)]
     random = np.random.default_rng(settings.seed)

@@ -20,7 +20,8 @@ def grow_quantile_tree(grower: Grower, rules: TreeRules, y: Floats, level: float
     _set_quantiles(space.leaves, space.shares, space.rows, residual, space.weight, level, buffers, tree.values)
     values = rules.learning_rate * tree.values
     if rules.directions is not None:
-        values = _keep_monotonic(np.frombuffer(tree.split_bytes, SPLIT), values, rules.directions)
+        splits = np.frombuffer(tree.split_bytes, SPLIT)
+        values = _keep_monotonic(splits["leaf"], space.columns["direction"][splits["column"]], values)
     grower.add(values)
     return Tree(tree.split_bytes, values)
 
@@ -45,15 +46,15 @@ def _set_quantiles(
         values[leaf] = select_quantile(buffers[0, :n_rows], buffers[1, :n_rows], level) if n_rows else 0.0
 
 
-def _keep_monotonic(splits: Records, values: Floats, directions: tuple[int, ...]) -> Floats:
+def _keep_monotonic(parents: Array, directions: Array, values: Floats) -> Floats:
     """Clip the values so that, at each constrained split, neither side's leaves cross the middle of the two."""
-    parents, means, middles = splits["leaf"], values.copy(), np.empty(len(splits))
-    for s in reversed(range(len(splits))):
+    means, middles = values.copy(), np.empty(len(parents))
+    for s in reversed(range(len(parents))):
         middles[s] = means[parents[s]] = (means[parents[s]] + means[s + 1]) / 2
     lowest, highest = np.full(len(values), -np.inf), np.full(len(values), np.inf)
-    for s, (left, column) in enumerate(zip(parents, splits["column"], strict=True)):
+    for s, (left, direction) in enumerate(zip(parents, directions, strict=True)):
         lowest[s + 1], highest[s + 1] = lowest[left], highest[left]
-        if directions[column]:
-            lower, upper = (left, s + 1)[:: directions[column]]
+        if direction:
+            lower, upper = (left, s + 1)[:: direction]
             highest[lower] = lowest[upper] = min(max(middles[s], lowest[left]), highest[left])
     return np.clip(values, lowest, highest)

@@ -3,10 +3,13 @@
 Bin 0 holds the missing values. A number's bin is 1 plus the count of edges below it; edges are float64, so
 values that differ only in their last digits stay apart. In a category column, bin 1 holds the values that
 were unseen or not among the 254 most frequent, and each other value has a bin to itself.
+
+Further categories that are frequent enough to learn from *overflow* into extra binned columns, 254 to each,
+which follow the table's own. Trees split those like any category column.
 """
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,6 +21,8 @@ from whyfit.core.kernel import kernel
 N_BINS = 256
 MISSING, OTHER = 0, 1
 MAX_CATEGORIES = N_BINS - 2
+MIN_CATEGORY_ROWS = 10  # a rarer category is never set apart
+MAX_OVERFLOW = 32  # extra columns for one column of the table
 LANES = 8  # bins in a word
 
 _SAMPLE = 100_000  # rows from which the edges are chosen
@@ -28,36 +33,48 @@ _BLOCK = 128
 class Bins:
     """The fitted mapping from each column's values to bins."""
 
-    edges: Floats  # (n_columns, 256), ascending and padded with infinity; for categories, their values
+    edges: Floats  # (n_binned, 256), ascending and padded with infinity; for categories, their values
     n_bins: Ints
     is_category: Mask
+    source: Ints  # the table's column from which each binned column is made
 
     def __post_init__(self) -> None:
-        n_columns = len(self.n_bins)
-        if (self.edges.shape, self.n_bins.shape, self.is_category.shape) != (
-            (n_columns, N_BINS),
-            (n_columns,),
-            (n_columns,),
-        ) or np.any((self.n_bins < 2) | (self.n_bins > N_BINS)):
+        shapes = {self.edges.shape[:1], self.n_bins.shape, self.is_category.shape, self.source.shape}
+        if (
+            len(shapes) > 1
+            or self.edges.shape[1:] != (N_BINS,)
+            or np.any((self.n_bins < 2) | (self.n_bins > N_BINS) | (self.source < 0))
+        ):
             raise ValueError("the bins' arrays do not fit together")
 
+    @cached_property
+    def n_columns(self) -> int:
+        """The width of the table."""
+        return int(self.source.max()) + 1
+
     def apply(self, X: Array) -> Bytes:
-        """The bins of `X`, by column: `(n_columns, n_rows)`."""
-        if X.ndim != 2 or X.shape[1] != len(self.edges):
-            raise ValueError(f"X has shape {X.shape}, but the model takes {len(self.edges)} columns.")
-        columns = np.empty(X.shape[::-1], np.uint8)
-        work = partial(_assign, _settled(X), self.edges, self.n_bins, self.is_category, columns)
-        threads.for_blocks(work, len(X), 4 * X.shape[1])
+        """The bins of `X`, by column: `(n_binned, n_rows)`."""
+        if X.ndim != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(f"X has shape {X.shape}, but the model takes {self.n_columns} columns.")
+        columns = np.empty((len(self.source), len(X)), np.uint8)
+        work = partial(_assign, _settled(X), self.edges, self.n_bins, self.is_category, self.source, columns)
+        threads.for_blocks(work, len(X), 4 * len(columns))
         return columns
 
 
 @dataclass(frozen=True)
 class Binned:
-    """A training table, binned once for any number of fits."""
+    """A training table, binned once for any number of fits.
+
+    A row is kept twice: as a byte per binned column, for sending it left or right, and as words, for
+    histograms. A word holds the bins of eight of the table's columns. Or it holds all overflow columns of one,
+    of which a row is in one at most, as `256 * which + bin`; `which` is `MAX_OVERFLOW` for none.
+    """
 
     bins: Bins
-    columns: Bytes  # (n_columns, n_rows): for sending rows left or right
-    words: Words  # (n_columns / 8, n_rows), eight columns to a word: for histograms
+    columns: Bytes  # (n_binned, n_rows)
+    words: Words  # (n_words, n_rows)
+    word_starts: Ints  # (n_words + 1,): each word's first binned column
 
     @property
     def n_rows(self) -> int:
@@ -65,44 +82,61 @@ class Binned:
 
     def take(self, rows: Ints) -> "Binned":
         """A copy with only these rows."""
-        return Binned(self.bins, self.columns.take(rows, axis=1), self.words.take(rows, axis=1))
+        return replace(self, columns=self.columns.take(rows, axis=1), words=self.words.take(rows, axis=1))
 
 
 def bin_table(X: Array, is_category: Mask | None = None, rows: Ints | None = None) -> Binned:
     """Bin `X`, with edges chosen from `rows` (all by default)."""
     bins = fit_bins(X, is_category, rows)
-    columns = bins.apply(X)
-    words = np.zeros((-(-len(columns) // LANES), len(X)), np.uint64)
-    threads.for_blocks(partial(_interleave, columns, words), len(X), 0.5 * len(columns))
-    return Binned(bins, columns, words)
+    columns, n_own = bins.apply(X), bins.n_columns
+    overflow_starts = n_own + np.unique(bins.source[n_own:], return_index=True)[1]
+    starts = np.concatenate([np.arange(0, n_own, LANES), overflow_starts, [len(columns)]])
+    words = np.zeros((len(starts) - 1, len(X)), np.uint64)
+    threads.for_blocks(partial(_fill_words, columns, starts, n_own, words), len(X), 0.5 * len(columns))
+    return Binned(bins, columns, words, starts)
 
 
 def fit_bins(X: Array, is_category: Mask | None = None, rows: Ints | None = None) -> Bins:
-    """Choose each column's edges. A column with up to 255 distinct values gets a bin for each."""
-    n_columns = X.shape[1]
+    """Choose each column's edges. A number column with up to 255 distinct values gets a bin for each."""
+    n_columns, n_rows = X.shape[1], len(X) if rows is None else len(rows)
     is_category = np.zeros(n_columns, bool) if is_category is None else is_category
-    edges, n_bins = np.full((n_columns, N_BINS), np.inf), np.empty(n_columns, np.int64)
-    n_rows = len(X) if rows is None else len(rows)
-    sample: Ints | slice = slice(None) if rows is None else rows
-    if n_rows > _SAMPLE:
-        sample = np.sort(np.random.default_rng(0).choice(n_rows if rows is None else rows, _SAMPLE, False))
+    every_row: Ints | slice = slice(None) if rows is None else rows
+    sample = every_row
+    if n_rows > _SAMPLE:  # one row at random from each of that many stretches
+        picks = ((np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)) * n_rows / _SAMPLE).astype(int)
+        sample = picks if rows is None else rows[picks]
+    cuts: dict[int, list[Floats]] = {}
 
     def fit_columns(start: int, stop: int) -> None:
         for column in range(start, stop):
-            values = X[sample, column].astype(np.float64)
+            values = X[every_row if is_category[column] else sample, column].astype(np.float64)
             values.sort()
             counts = np.empty_like(values)
             n_distinct = _count_distinct(values, counts)
-            values, counts = values[:n_distinct], counts[:n_distinct]
-            if is_category[column]:
-                kept = values[np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])]
-                edges[column, : len(kept)], n_edges = kept, len(kept)
-            else:
-                n_edges = _place_edges(values, counts, edges[column])
-            n_bins[column] = n_edges + 2
+            choose = _choose_categories if is_category[column] else _choose_edges
+            cuts[column] = choose(values[:n_distinct], counts[:n_distinct])
 
     threads.for_blocks(fit_columns, n_columns, 10 * max(min(n_rows, _SAMPLE) - 2_000, 0))
-    return Bins(edges, n_bins, is_category)
+    binned = [(column, cuts[column][0]) for column in range(n_columns)]
+    binned += [(column, overflow) for column in range(n_columns) for overflow in cuts[column][1:]]
+    edges = np.full((len(binned), N_BINS), np.inf)
+    for target, (_, own) in zip(edges, binned, strict=True):
+        target[: len(own)] = own
+    source = np.array([column for column, _ in binned], np.int64)
+    return Bins(edges, np.array([len(own) + 2 for _, own in binned], np.int64), is_category[source], source)
+
+
+def _choose_edges(values: Floats, counts: Floats) -> list[Floats]:
+    edges = np.empty(N_BINS)
+    return [edges[: _place_edges(values, counts, edges)]]
+
+
+def _choose_categories(values: Floats, counts: Floats) -> list[Floats]:
+    """The categories of the column itself, then of each overflow column."""
+    n_frequent = int(np.count_nonzero(counts >= MIN_CATEGORY_ROWS))
+    n_kept = min(max(n_frequent, MAX_CATEGORIES), (1 + MAX_OVERFLOW) * MAX_CATEGORIES)
+    kept = values[np.argsort(-counts, kind="stable")[:n_kept]]
+    return [np.sort(kept[first : first + MAX_CATEGORIES]) for first in range(0, len(kept) or 1, MAX_CATEGORIES)]
 
 
 def _settled(X: Array) -> Array:
@@ -152,7 +186,7 @@ def _place_edges(values: Floats, counts: Floats, edges: Floats) -> int:
 
 
 @kernel
-def _assign(X: Array, edges: Floats, n_bins: Ints, is_category: Mask, out: Bytes, start: int, stop: int) -> None:
+def _assign(X: Array, edges: Floats, n_bins: Ints, is_category: Mask, source: Ints, out: Bytes, start: int, stop: int) -> None:
     """A binary search without branches, one level at a time for a block of rows."""
     values, below = stack_array(_BLOCK, np.float64), stack_array(_BLOCK, np.uint64)
     for first in range(start, stop, _BLOCK):
@@ -160,7 +194,7 @@ def _assign(X: Array, edges: Floats, n_bins: Ints, is_category: Mask, out: Bytes
             cuts, n_cuts = edges[column], n_bins[column] - 2
             bins = out[column, first : min(first + _BLOCK, stop)]
             for i in range(len(bins)):
-                values[i], below[i] = X[np.uint64(first + i), column], 0
+                values[i], below[i] = X[np.uint64(first + i), np.uint64(source[column])], 0
             step = np.uint64(N_BINS // 2)
             while step:
                 if step <= np.uint64(n_cuts):
@@ -176,10 +210,17 @@ def _assign(X: Array, edges: Floats, n_bins: Ints, is_category: Mask, out: Bytes
 
 
 @kernel
-def _interleave(columns: Bytes, words: Words, start: int, stop: int) -> None:
+def _fill_words(columns: Bytes, starts: Ints, n_own: int, words: Words, start: int, stop: int) -> None:
     for first in range(start, stop, 16 * _BLOCK):
         last = min(first + 16 * _BLOCK, stop)
-        for column in range(len(columns)):
-            bins, target = columns[column, first:last], words[column // LANES, first:last]
-            for i in range(len(bins)):
-                target[i] |= np.uint64(bins[i]) << np.uint64(8 * (column % LANES))
+        for word in range(len(words)):
+            target = words[word, first:last]
+            for lane in range(starts[word + 1] - starts[word]):
+                bins = columns[starts[word] + lane, first:last]
+                for i in range(len(bins)):
+                    if starts[word] < n_own:
+                        target[i] |= np.uint64(bins[i]) << np.uint64(8 * lane)
+                    elif bins[i] > OTHER:
+                        target[i] = N_BINS * lane + bins[i]
+                    elif lane == 0:
+                        target[i] = N_BINS * MAX_OVERFLOW

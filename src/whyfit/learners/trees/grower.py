@@ -8,13 +8,13 @@ import numpy as np
 from whyfit.core.arrays import Floats, Ints, Singles
 from whyfit.core.team import Team
 from whyfit.learners.trees import growth
-from whyfit.learners.trees.binning import Binned
+from whyfit.learners.trees.binning import MIN_CATEGORY_ROWS, Binned
 from whyfit.learners.trees.histogram import AHEAD, TALLY_SIZE
 from whyfit.learners.trees.packing import BLOCK, count_bits
 from whyfit.learners.trees.predictor import SPLIT, Tree
 from whyfit.learners.trees.workspace import COLUMN, LEAF, PLAN, SHARE, Workspace
 
-_MIN_CATEGORY_ROWS = 10
+_STRIPES = 8  # for each part; with one, a sorted table would leave whole leaves to one thread
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Objective(NamedTuple):
 
 def useful_threads(table: Binned) -> int:
     """How many threads one tree can keep busy: a part of a step must outlast the exchange of its results."""
-    return max(1, int(table.bins.n_bins.sum() + table.columns.size / 16) // 2_000)
+    return max(1, int(table.bins.n_bins.sum() + table.words.size / 2) // 1_500)
 
 
 class Grower:
@@ -60,20 +60,22 @@ class Grower:
         columns = np.zeros(len(n_bins), COLUMN)
         columns["stop"], columns["n_bins"] = np.cumsum(widths), n_bins
         columns["start"], columns["is_category"] = columns["stop"] - widths, table.bins.is_category
-        columns["direction"] = rules.directions or 0
+        columns["direction"][: table.bins.n_columns] = rules.directions or 0
+        columns["is_overflow"][table.bins.n_columns :] = True
 
         plan = np.zeros(1, PLAN)
         plan["n_parts"], plan["max_depth"], plan["min_rows"] = n_parts, max_depth, min_rows
-        plan["count_bits"] = min(count_bits(n_rows, max(min_rows, _MIN_CATEGORY_ROWS)), 31)
+        plan["count_bits"] = min(count_bits(n_rows, max(min_rows, MIN_CATEGORY_ROWS)), 31)
         plan["count_mask"] = (1 << plan["count_bits"]) - 1
         plan["many_rows"] = 500 + widths.sum() // 2 if n_parts > 1 else n_rows + 1
         plan["learning_rate"], plan["max_step"] = rules.learning_rate, rules.max_step
         plan["l1_strength"], plan["l2_strength"] = rules.l1_strength, rules.l2_strength
-        plan["min_category_rows"] = min(min_rows, _MIN_CATEGORY_ROWS)
+        plan["min_category_rows"] = min(min_rows, MIN_CATEGORY_ROWS)
         plan["row_limit"] = int(rules.row_share * (2**32 - 1))
         plan["is_constrained"] = rules.l1_strength > 0 or any(rules.directions or ())
 
         n_blocks = -(-n_rows // BLOCK)
+        plan["stripe"] = stripe = -(-n_blocks // (_STRIPES * n_parts))
         self.team = Team(n_parts)
         self.space = Workspace(
             plan,
@@ -81,10 +83,11 @@ class Grower:
             columns,
             table.columns,
             table.words,
+            table.word_starts,
             *objective,
             sizes=np.zeros((n_blocks, 3)),
             packed=np.empty(n_rows, np.int64),
-            rows=np.zeros((n_parts, 2, -(-n_blocks // n_parts) * BLOCK + AHEAD), np.uint32),
+            rows=np.zeros((n_parts, 2, -(-n_blocks // (stripe * n_parts)) * stripe * BLOCK + AHEAD), np.uint32),
             tallies=_aligned_zeros(n_parts, TALLY_SIZE),
             histograms=_aligned_zeros(n_parts + max_leaves, int(widths.sum())),
             leaves=np.zeros(max_leaves, LEAF),
@@ -93,13 +96,15 @@ class Grower:
             values=np.zeros(max_leaves),
         )
         self._costs = np.where(n_bins > 2, widths + 64, 64)
-        self._n_sampled = max(1, round(rules.column_share * len(columns)))
+        self._bins = table.bins
+        self._n_sampled = max(1, round(rules.column_share * table.bins.n_columns))
         self._deal(np.arange(len(columns)))
 
     def grow(self, output: int, key: int, add: bool = True) -> Tree:
         """A new tree, whose random choices follow from `key`; by default it is also added to `raw`."""
-        if self._n_sampled < len(self._costs):
-            self._deal(np.sort(np.random.default_rng(key).permutation(len(self._costs))[: self._n_sampled]))
+        if self._n_sampled < self._bins.n_columns:
+            ranks = np.random.default_rng(key).permutation(self._bins.n_columns)
+            self._deal(np.flatnonzero(ranks[self._bins.source] < self._n_sampled))
         self.team.summon(self._assist)
         n_splits = growth.run(self.space, growth.GROW | growth.ADD * add, 0, output, key)
         return Tree(self.space.splits[:n_splits].tobytes(), self.space.values[: n_splits + 1].copy())

@@ -14,6 +14,7 @@ from whyfit.learners.trees.workspace import Workspace
 GROW, ADD, ASSIST = 1, 2, 4
 
 _GROUP_L2 = 10.0
+_FEW_ROWS = 1000  # the leader partitions these sooner than it hears from an assistant
 
 
 @kernel
@@ -33,27 +34,28 @@ def run(space: Workspace, duty: int, part: int, output: int, key: int) -> int:
         plan.output, plan.key = output, key
         _grow(space, plan)
     if duty & ADD:
-        _share(space, UPDATE)
+        _share(space, UPDATE, False)
     return int(plan.n_splits)
 
 
 @helper
-def _share(space: Workspace, step: int) -> None:
-    post(space.mailboxes, step)
+def _share(space: Workspace, step: int, is_small: bool) -> None:
+    if not is_small:
+        post(space.mailboxes, step)
     for part in range(space.plan[0].n_parts):
-        if part == 0 or take_back(space.mailboxes, part, step):
+        if part == 0 or is_small or take_back(space.mailboxes, part, step):
             do_part(space, step, part)
     wait_for_assistants(space.mailboxes)
 
 
 @inlined
 def _grow(space: Workspace, plan: Record) -> None:
-    _share(space, MEASURE)
+    _share(space, MEASURE, False)
     choose_scales(space.sizes, plan)
     plan.l1 = min(plan.l1_strength * plan.gradient_scale, 1e18)
     plan.l2 = min(plan.l2_strength * plan.curvature_scale, 1e18)
     plan.group_l2 = min(_GROUP_L2 * plan.curvature_scale, 1e18)
-    _share(space, PACK)
+    _share(space, PACK, False)
 
     root = space.leaves[0]
     root.total, root.depth, root.parent, root.histogram = 0, 0, -1, plan.n_parts
@@ -70,7 +72,7 @@ def _grow(space: Workspace, plan: Record) -> None:
         if not space.leaves[left].gain_bits:
             break
         right = _split(space, plan, left)
-        _share(space, PARTITION)
+        _share(space, PARTITION, space.leaves[left].n_rows < _FEW_ROWS)
 
     unit = plan.curvature_scale / plan.gradient_scale
     for leaf in range(plan.n_splits + 1):
@@ -99,7 +101,7 @@ def _find_splits(space: Workspace, plan: Record, left: int, right: int) -> None:
         leaves[plan.smaller].histogram = plan.n_parts + right
     plan.by_rows = leaves[plan.smaller].n_rows >= plan.many_rows
     for step in range(SUM_ROWS if plan.by_rows else SEARCH, SEARCH + 1):
-        _share(space, step)
+        _share(space, step, False)
     for number in (left, max(right, 0)):
         for part in range(plan.n_parts):  # parts hold the columns in order, so the first column wins a tie
             if space.shares[part, number].gain_bits >> 8 > leaves[number].gain_bits:

@@ -11,22 +11,24 @@ import numpy as np
 from whyfit.core.arrays import Array, Ints, Records, Words
 from whyfit.core.intrinsics import prefetch
 from whyfit.core.kernel import helper, inlined
-from whyfit.learners.trees.binning import LANES, N_BINS
+from whyfit.learners.trees.binning import LANES, MAX_OVERFLOW, N_BINS
 
-AHEAD = 24  # rows between a prefetch and its use; a list of rows must be followed by this much readable room
+AHEAD = 40  # rows between a prefetch and its use; a list of rows must be followed by this much readable room
 _STRIDE = N_BINS + 8  # the spare cache line keeps the eight lanes' first bins out of one cache set
-TALLY_SIZE = LANES * _STRIDE
+TALLY_SIZE = (MAX_OVERFLOW + 1) * _STRIDE
 
 
 @helper
-def accumulate(words: Words, lanes: int, rows: Array, n_rows: int, packed: Ints, tally: Ints) -> None:
+def accumulate(words: Words, lanes: int, is_overflow: bool, rows: Array, n_rows: int, packed: Ints, tally: Ints) -> None:
     """Add the first `n_rows` of `rows` to `tally`, for the columns of one word that the bits of `lanes` name."""
     for i in range(n_rows):
         coming = rows[np.uint64(i + AHEAD)]
         prefetch(words, coming)
         prefetch(packed, coming)
         word, amount = words[rows[i]], packed[rows[i]]
-        if lanes == 0xFF:
+        if is_overflow:
+            tally[(word >> np.uint64(8)) * np.uint64(_STRIDE) + (word & np.uint64(0xFF))] += amount
+        elif lanes == 0xFF:
             for lane in range(LANES):
                 _add(tally, word, lane, amount)
         else:
@@ -42,19 +44,19 @@ def _add(tally: Ints, word: np.uint64, lane: int, amount: int) -> None:
 
 @helper
 def move_tally(tally: Ints, lanes: int, columns: Records, histogram: Ints) -> None:
-    """Empty `tally` into `histogram`; `columns` begins at the word's first column."""
-    for lane in range(LANES):
-        if lanes & (1 << lane):
-            column = columns[lane]
-            source, target = tally[lane * _STRIDE :], histogram[column.start : column.stop]
-            if column.is_category:
-                copy(source, target)
-            else:
-                running = 0
-                for i in range(0, len(target), 8):
-                    for j in range(8):
-                        running += source[np.uint64(i + j)]
-                        target[np.uint64(i + j)] = running
+    """Empty `tally` into `histogram`; `columns` are the word's."""
+    for lane in range(len(columns)):
+        column, is_wanted = columns[lane], lanes & (1 << lane)
+        source, target = tally[lane * _STRIDE :], histogram[column.start : column.stop]
+        if is_wanted and column.is_category:
+            copy(source, target)
+        elif is_wanted:
+            running = 0
+            for i in range(0, len(target), 8):
+                for j in range(8):
+                    running += source[np.uint64(i + j)]
+                    target[np.uint64(i + j)] = running
+        if is_wanted or column.is_overflow:
             for i in range(len(target)):
                 source[i] = 0
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from whyfit.core.arrays import Array, Bytes, Words
-from whyfit.core.intrinsics import stack_array
+from whyfit.core.intrinsics import prefetch, stack_array
 from whyfit.core.kernel import helper, inlined
 from whyfit.learners.trees.binning import N_BINS
+from whyfit.learners.trees.histogram import AHEAD
 
 
 @helper
@@ -16,27 +17,29 @@ def partition(bins: Bytes, goes_right: Words, rows: Array, out: Array) -> int:
 
     Every row is written at both ends and one cursor moves, so there is no branch to mispredict.
     """
-    side = stack_array(N_BINS, np.uint8)
+    is_left = stack_array(N_BINS, np.uint8)
     for word in range(4):
-        bits = goes_right[word]
+        bits = ~goes_right[word]
         for i in range(64):
-            side[64 * word + i] = (bits >> np.uint64(i)) & np.uint64(1)
-    ends = np.uint64(0), np.uint64(len(rows) - 1)
-    n_quads = len(rows) // 4
-    for quad in range(n_quads):  # all loads before all stores, which the processor cannot arrange by itself
+            is_left[64 * word + i] = (bits >> np.uint64(i)) & np.uint64(1)
+    n_left, n_after = np.uint64(0), len(rows) - 1
+    for quad in range(len(rows) // 4):  # loads before stores, which the processor cannot arrange by itself
+        prefetch(bins, rows[4 * quad + AHEAD])
         a, b, c, d = rows[4 * quad], rows[4 * quad + 1], rows[4 * quad + 2], rows[4 * quad + 3]
-        side_a, side_b, side_c, side_d = side[bins[a]], side[bins[b]], side[bins[c]], side[bins[d]]
-        ends = _place(a, side_a, out, ends)
-        ends = _place(b, side_b, out, ends)
-        ends = _place(c, side_c, out, ends)
-        ends = _place(d, side_d, out, ends)
-    for row in rows[4 * n_quads :]:
-        ends = _place(row, side[bins[row]], out, ends)
-    return int(np.int64(ends[0]))
+        left_a, left_b, left_c, left_d = is_left[bins[a]], is_left[bins[b]], is_left[bins[c]], is_left[bins[d]]
+        n_left = _place(a, left_a, out, n_left, n_after)
+        n_left = _place(b, left_b, out, n_left, n_after - 1)
+        n_left = _place(c, left_c, out, n_left, n_after - 2)
+        n_left = _place(d, left_d, out, n_left, n_after - 3)
+        n_after -= 4
+    for row in rows[len(rows) & -4 :]:
+        n_left = _place(row, is_left[bins[row]], out, n_left, n_after)
+        n_after -= 1
+    return int(np.int64(n_left))
 
 
 @inlined
-def _place(row: Any, side: Any, out: Array, ends: tuple[Any, Any]) -> tuple[Any, Any]:
-    front, back = ends
-    out[front] = out[back] = row
-    return front + np.uint64(1) - np.uint64(side), back - np.uint64(side)
+def _place(row: Any, is_left: Any, out: Array, n_left: Any, n_after: int) -> Any:
+    """The free places are the `n_after + 1` from `n_left` on."""
+    out[n_left] = out[n_left + np.uint64(n_after)] = row
+    return n_left + np.uint64(is_left)

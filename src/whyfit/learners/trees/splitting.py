@@ -17,6 +17,8 @@ from whyfit.learners.trees.packing import has_min_rows, unpack, unpack_halves
 
 _FEW_CATEGORIES = 4  # up to here each is tried against the rest; beyond, they are sorted and cut
 _MOST_CHOSEN = 32  # categories on the chosen side of a cut
+_LAST = np.int32(2**31 - 1)
+_KEYS = N_BINS + 8
 _ALL = np.uint64(2**64 - 1)
 
 
@@ -100,9 +102,8 @@ def search_category(sums: Ints, index: int, column: Record, leaf: Record, plan: 
     """
     order, lefts = stack_array(N_BINS, np.uint8), stack_array(N_BINS, np.int64)
     is_group = column.n_bins - 2 > _FEW_CATEGORIES
-    n_chosen, found = 0, 0
     if is_group:
-        n_sorted = _sort_categories(sums[: column.n_bins], plan, order)
+        n_sorted = _sort_categories(sums, plan, order)
         n_tried = min(_MOST_CHOSEN, (n_sorted + 1) // 2)
         for i in range(n_tried):
             lefts[i] = sums[order[i]] + (lefts[i - 1] if i else 0)
@@ -121,34 +122,49 @@ def search_category(sums: Ints, index: int, column: Record, leaf: Record, plan: 
     for word in range(4):
         best.goes_right[word] = _ALL
     if is_group:
-        n_chosen = position % n_tried + 1
-        for i in range(n_chosen):
+        for i in range(position % n_tried + 1):
             _send(best.goes_right, order[i if position < n_tried else n_sorted - 1 - i], False)
     else:
         _send(best.goes_right, position, False)
     for unseen in (MISSING, OTHER):
-        if not sums[unseen]:
+        if not (sums[unseen] or column.is_overflow):
             _send(best.goes_right, unseen, _right_is_heavier(leaf, plan, best))
 
 
 @inlined
 def _sort_categories(sums: Ints, plan: Record, order: Any) -> int:
-    """Write the bins that have enough rows into `order`, by shrunk value, and count them."""
-    keys = stack_array(264, np.int32)
-    n_sorted = 0
+    """Count the bins that have enough rows, and write those at either end by shrunk value into `order`."""
+    keys = stack_array(_KEYS, np.int32)
     for bin_ in range(len(sums)):
-        gradient, curvature, count = unpack(sums[bin_], plan)
+        low, high = half_word(sums, 2 * bin_), half_word(sums, 2 * bin_ + 1)
+        gradient, curvature, count = unpack_halves(low, high, plan)
         bits = reinterpret(np.float32(gradient) / (np.float32(curvature) + plan.group_l2), np.int32)
-        keys[n_sorted] = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) & -256) | bin_  # orders as the float does
-        n_sorted += (count >= plan.min_category_rows) | (curvature >= plan.curvature_of_min_rows)
+        key = np.int32(((bits ^ ((bits >> 31) & _LAST)) & -256) | bin_)  # orders as the float does
+        has_rows = (count >= plan.min_category_rows) | (curvature >= plan.curvature_of_min_rows)
+        keys[bin_] = key if has_rows else _LAST
+    n_sorted = np.uint64(0)
+    for bin_ in range(len(sums)):
+        keys[n_sorted] = key = keys[bin_]
+        n_sorted += np.uint64(key != _LAST)
+    _rank_ends(keys, np.int64(n_sorted), order)
+    return int(np.int64(n_sorted))
+
+
+@inlined
+def _rank_ends(keys: Any, n_keys: Any, order: Any) -> None:
+    """Sort by counting smaller keys, which vectorises. A key between two that missed both ends is skipped."""
     for i in range(8):
-        keys[n_sorted + i] = 0x7FFFFFFF
-    for i in range(n_sorted):  # counting smaller keys has no branches, and beats a real sort at this size
+        keys[n_keys + i] = _LAST
+    lowest_middle, highest_middle = _LAST, np.int32(-_LAST)
+    for key in keys[:n_keys]:
+        if (key > lowest_middle) & (key < highest_middle):
+            continue
         rank = np.int32(0)
-        for j in range((n_sorted + 7) & -8):
-            rank = np.int32(rank + (keys[j] < keys[i]))
-        order[rank] = keys[i] & 255
-    return n_sorted
+        for j in range((n_keys + 7) & -8):
+            rank = np.int32(rank + (keys[j] < key))
+        order[rank] = key & 255
+        if _MOST_CHOSEN <= rank < n_keys - _MOST_CHOSEN:
+            lowest_middle, highest_middle = min(lowest_middle, key), max(highest_middle, key)
 
 
 @inlined

@@ -4,7 +4,6 @@ import numpy as np
 
 from whyfit.core.arrays import Ints, Record
 from whyfit.core.kernel import helper, inlined
-from whyfit.learners.trees.binning import LANES
 from whyfit.learners.trees.histogram import accumulate, add, copy, move_tally, subtract
 from whyfit.learners.trees.packing import BLOCK, measure, pack
 from whyfit.learners.trees.partition import partition
@@ -40,7 +39,9 @@ def do_part(space: Workspace, step: int, part: int) -> None:
 def _prepare_rows(space: Workspace, plan: Record, step: int, part: int) -> None:
     """Measure this part's blocks; or, once the scales are known, pack them and list the root's rows."""
     rows, n_listed, total = space.rows[part, 0], np.uint64(0), 0
-    for block in range(part, len(space.sizes), plan.n_parts):
+    for block in range(len(space.sizes)):
+        if block // plan.stripe % plan.n_parts != part:
+            continue
         start, stop = block * BLOCK, (block + 1) * BLOCK
         gradient, curvature = space.gradient[plan.output, start:stop], space.curvature[plan.output, start:stop]
         weight, packed = space.weight[start:stop], space.packed[start:stop]
@@ -67,7 +68,8 @@ def _sum_and_search(space: Workspace, plan: Record, step: int, part: int) -> Non
     if step == SEARCH:
         space.shares[part, plan.smaller].gain_bits = space.shares[part, max(plan.larger, 0)].gain_bits = 0
     for word in range(len(space.words)):
-        columns, lanes = space.columns[word * LANES : (word + 1) * LANES], 0
+        first = space.word_starts[word]
+        columns, lanes = space.columns[first : space.word_starts[word + 1]], 0
         for lane in range(len(columns)):
             lanes |= (columns[lane].part >= 0 if step == SUM_ROWS else columns[lane].part == part) << lane
         if lanes and (step == SUM_ROWS or not plan.by_rows):
@@ -75,12 +77,13 @@ def _sum_and_search(space: Workspace, plan: Record, step: int, part: int) -> Non
                 if step == SEARCH or owner == part:
                     share = space.shares[owner, plan.smaller]
                     rows = space.rows[owner, smaller.depth & 1, share.start :]
-                    accumulate(space.words[word], lanes, rows, share.stop - share.start, space.packed, tally)
+                    n_rows, is_overflow = share.stop - share.start, columns[0].is_overflow
+                    accumulate(space.words[word], lanes, is_overflow, rows, n_rows, space.packed, tally)
             move_tally(tally, lanes, columns, histogram)
         if step == SEARCH:
             for lane in range(len(columns)):
                 if lanes & (1 << lane):
-                    _search_column(space, plan, word * LANES + lane, part, histogram)
+                    _search_column(space, plan, first + lane, part, histogram)
 
 
 @inlined

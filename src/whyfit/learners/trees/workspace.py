@@ -11,6 +11,7 @@ PLAN = np.dtype(
         # Fixed for the fit
         ("n_parts", np.int64),
         ("count_bits", np.int64),
+        ("stripe", np.int64),  # blocks in a row that go to one part
         ("max_depth", np.int64),
         ("many_rows", np.int64),  # from this many, a histogram is shared out by rows rather than by columns
         ("learning_rate", np.float64),
@@ -50,6 +51,7 @@ COLUMN = np.dtype(
         ("direction", np.int64),  # of a monotonic constraint: -1, 0 or 1
         ("part", np.int64),  # which thread searches it; -1 if this tree does not use it
         ("is_category", np.bool_),
+        ("is_overflow", np.bool_),  # its histogram lacks the rows in `MISSING` and `OTHER`
     ],
     align=True,
 )
@@ -88,13 +90,14 @@ SHARE = np.dtype(
 
 
 class Workspace(NamedTuple):
-    """Rows are dealt to the parts a block at a time, and stay with their part for the whole tree."""
+    """Rows are dealt to the parts a stripe of blocks at a time, and stay with their part for the whole tree."""
 
     plan: Records  # (1,)
     mailboxes: Ints
     columns: Records
     bins: Bytes  # (n_columns, n_rows)
     words: Words  # (n_words, n_rows)
+    word_starts: Ints
     gradient: Singles  # (n_outputs, n_rows)
     curvature: Singles
     weight: Singles  # (n_rows,)
