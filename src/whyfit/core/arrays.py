@@ -14,3 +14,13 @@ Words: TypeAlias = NDArray[np.uint64]
 Mask: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = NDArray[Any]  # a structured array
 Record: TypeAlias = Any  # one element of it: a kernel gets it by reference and reads fields as attributes
+
+
+def require(array: Array, dtype: Any, *shape: int | None) -> None:
+    """Check an array that may have come from a file, before a kernel trusts it. None stands for any length."""
+    if (
+        array.dtype != dtype
+        or array.ndim != len(shape)
+        or any(wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
+    ):
+        raise ValueError(f"an array is {array.dtype} {array.shape} where {np.dtype(dtype)} {shape} belongs")

@@ -1,0 +1,137 @@
+"""Turning one column into numbers or dates, with the rest of its table as a witness where a cell is ambiguous."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from whyfit.core.errors import InputError
+from whyfit.data import dates, numbers
+from whyfit.data.cells import Cells, Reading
+
+_SAMPLE = 500
+_NO_ROWS = pl.Series(dtype=pl.UInt32)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a column is written. Each part is "" where it makes no difference."""
+
+    decimal: str = ""
+    unit: str = ""
+    date_order: str = ""
+
+
+class Converted(NamedTuple):
+    values: pl.Series
+    unreadable: pl.Series = _NO_ROWS  # the rows whose cells hold something else, and are now null
+    style: Style = Style()
+
+
+def spread(column: pl.Series) -> pl.Series:
+    """A few hundred of the cells that are not empty, from all over the column."""
+    present = column.drop_nulls()
+    return present.gather_every(len(present) // _SAMPLE + 1)
+
+
+class Converter:
+    """Converts the columns of one table.
+
+    What a cell leaves open is settled by, in turn: the user's option, the other cells of its column, the other
+    columns, and the style that a model stored. If none of them does, the user is asked.
+    """
+
+    def __init__(self, cells: Cells, reading: Reading) -> None:
+        self.cells, self._reading = cells, reading
+        self._witnessed: dict[object, str] = {}
+
+    def to_numbers(self, column: pl.Series, stored: Style) -> Converted:
+        """Int64 if every number is written as a whole one, and otherwise Float64."""
+        if column.dtype.is_float():
+            return Converted(column.cast(pl.Float64).fill_nan(None))
+        is_integer = column.dtype.is_integer() or column.dtype == pl.Boolean
+        text = column if is_integer else column.cast(pl.String)
+        if text.head(_SAMPLE).cast(pl.Int64, strict=False).null_count() == text.head(_SAMPLE).null_count():
+            whole = text.cast(pl.Int64, strict=False)
+            if whole.null_count() == text.null_count():
+                return Converted(whole)
+        text = text.cast(pl.String)
+        plain = text.cast(pl.Float64, strict=False).fill_nan(None)
+        mark = self._decimal_mark(text, plain, stored)
+
+        # Only the cells that the plain reading does not settle take the slow way, once for each spelling.
+        rows = (text.is_not_null() & (plain.is_null() | (mark == ","))).arg_true()
+        if len(rows):
+            parsed = _by_spelling(text.gather(rows), lambda cells: numbers.parse(cells, mark or ".", stored.unit))
+            plain = plain.scatter(rows, parsed)
+            is_whole = (plain % 1 == 0).all() and (plain.abs() < 2**53).all()
+            if is_whole and not text.str.contains(mark or ".", literal=True).any():
+                plain = plain.cast(pl.Int64)
+        return Converted(plain, _unreadable(text, plain), Style(mark, stored.unit))
+
+    def to_dates(self, column: pl.Series, stored: Style) -> Converted:
+        if column.dtype.is_temporal():
+            return Converted(dates.from_temporal(column))
+        text, order = column.cast(pl.String), ""
+        values = pl.repeat(None, len(text), dtype=dates.DATETIME, eager=True)
+        if column.dtype == pl.String:
+            order = self._reading.get("dates") or dates.day_month_order(text)
+            if order == "?":
+                order = self._witness(dates.day_month_order) or stored.date_order
+                if not order:
+                    cells = text.filter(text.str.contains(r"^\D*\d\d?[-/]"))
+                    raise self._ambiguity(column, cells[0], "--dates day-first or --dates month-first")
+            values = dates.parse(text, order)
+        if values.null_count() > text.null_count():
+            counts = column if column.dtype.is_numeric() else text.cast(pl.Float64, strict=False)
+            values = values.fill_null(dates.from_numbers(counts))
+        return Converted(values, _unreadable(text, values), Style(date_order=order))
+
+    def _decimal_mark(self, text: pl.Series, plain: pl.Series, stored: Style) -> str:
+        if given := self._reading.get("decimal"):
+            return given
+        figures = numbers.tidy(text).str.strip_suffix(stored.unit) if stored.unit else text
+        if plain.null_count() == text.null_count() and spread(text).str.contains(r"\.\d{0,2}$|\.\d{4}|^-?0\.").any():
+            return "."
+        mark: str = numbers.decimal_mark(spread(figures))
+        if mark not in (".", ","):
+            mark = numbers.decimal_mark(figures.unique())
+        if not mark.startswith("?"):
+            return mark
+        # Where commas separate the cells, or nothing does, a point is a decimal point unless shown otherwise.
+        settled = self._witness(_mark_of_numbers) or ("." if self.cells.separator == "," else stored.decimal)
+        if not settled and (mark == "?," or self.cells.separator == ";"):
+            example = text.filter(text.str.contains("[.,]"))[0]
+            raise self._ambiguity(text, example, "--decimal . or --decimal ,")
+        return settled or "."
+
+    def _witness(self, verdict: Callable[[pl.Series], str]) -> str:
+        """What the table's text columns show, if they agree."""
+        if verdict not in self._witnessed:
+            seen = {verdict(spread(column)) for column in self.cells.frame if column.dtype == pl.String}
+            clear = [finding for finding in seen if finding and not finding.startswith("?")]
+            self._witnessed[verdict] = clear[0] if len(clear) == 1 else ""
+        return self._witnessed[verdict]
+
+    def _ambiguity(self, column: pl.Series, example: str, options: str) -> InputError:
+        place = self.cells.place((column == example).arg_true()[0])
+        return InputError(f"{example!r} in column {column.name!r}, {place}, is ambiguous. Give {options}")
+
+
+def _mark_of_numbers(sample: pl.Series) -> str:
+    """The decimal mark of a column of numbers; other columns have no say."""
+    mark = numbers.decimal_mark(sample)
+    return mark if mark and numbers.parse(sample, ".").count() >= 0.9 * numbers.tidy(sample).count() else ""
+
+
+def _by_spelling(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    written = text.unique()
+    return text.replace_strict(written, parse(written), return_dtype=pl.Float64)
+
+
+def _unreadable(text: pl.Series, values: pl.Series) -> pl.Series:
+    if values.null_count() == text.null_count():
+        return _NO_ROWS
+    rows = (values.is_null() & text.is_not_null()).arg_true()
+    return rows.filter(numbers.tidy(text.gather(rows)).is_not_null())

@@ -1,0 +1,114 @@
+"""Telling titles, the header and data apart, from the first rows of a grid."""
+
+import re
+from collections import Counter
+from statistics import median_high, mode
+from typing import TypeAlias
+
+from whyfit.data.numbers import MISSING_WORDS
+
+Row: TypeAlias = tuple[str, ...]  # stripped; an empty cell is ""
+
+_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d\s.,:/'’+-]*([eET][-+]?\d[\d:.+-]*Z?)?[-%)$€£ ]*|[-+]?inf")  # noqa: RUF001
+_RULE = re.compile(r"[-=:+ ]{3,}")
+
+
+class Head:
+    """The first rows of a grid, and what its columns are like going by the later of them."""
+
+    def __init__(self, rows: list[Row], lengths: list[int]) -> None:
+        self.rows, self._lengths = rows, lengths
+        self._filled = [sum(map(bool, row)) for row in rows]
+        used = [i for i, row in enumerate(rows) if any(row) and not _is_comment(row)] or [0]
+        later = used[len(used) // 2 :]
+        self.usual_filled = median_high(self._filled[i] for i in later) if rows else 0
+        self.usual_length = mode(lengths[i] for i in later) if rows else 0
+        self._body = [rows[i] for i in later if self._filled[i] > self.usual_filled / 2] if rows else []
+        self._counts = [Counter(filter(None, cells)) for cells in zip(*(rows[i] for i in used if rows), strict=True)]
+        self.number_columns, self.always_filled = [], []
+        for column, cells in enumerate(zip(*self._body, strict=True)):
+            present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
+            if present and sum(map(_is_figure, present)) >= 0.75 * len(present):
+                self.number_columns.append(column)
+            if cells.count("") <= 1 < len(cells):
+                self.always_filled.append(column)
+
+    def find(self, has_header: bool | None) -> tuple[int | None, int]:
+        """The header's row, if there is one, and the first row after it and its units."""
+        is_full = [filled > self.usual_filled / 2 for filled in self._filled]
+        full = [i for i, row in enumerate(self.rows) if is_full[i] and not _is_comment(row)] or [0]
+        if has_header is False:
+            return None, full[0]
+        first_data = next((i for i in full if self._is_data(i)), len(self.rows))
+        above = [i for i in full if i < first_data]
+        above = above or [i for i in range(first_data) if is_full[i] and self._lengths[i] == self.usual_length][-1:]
+        if not above:
+            return (first_data, first_data + 1) if has_header else (None, first_data)
+        header = max(above, key=lambda i: min(self._n_names(i), max(self.usual_filled, self._n_names(first_data))))
+        return header, header + 1 + self._is_second_header(header + 1)
+
+    def names(self, header: int | None) -> Row:
+        if header is None:
+            return ("",) * len(self.rows[0])
+        first, *others = self.rows[header]
+        return (first.removeprefix("# "), *others)
+
+    def misfits(self, row: Row) -> int:
+        """How many number columns have words in this row."""
+        cells = (row[column] for column in self.number_columns)
+        return sum(cell.lower() not in MISSING_WORDS and not _is_figure(cell) for cell in cells)
+
+    def recurs(self, column: int, cell: str) -> bool:
+        return self._counts[column][cell] > 1
+
+    def _n_names(self, i: int) -> int:
+        """A row of group names above the header has gaps or repeats. The first column often has no name."""
+        if i >= len(self.rows):
+            return 0
+        row = self.rows[i]
+        return sum(map(bool, row)) + (not row[0]) - (len(set(row) - {""}) <= self._filled[i] / 2)
+
+    def _category_votes(self, row: Row) -> list[bool]:
+        """For each column of a few recurring words, whether this row has one of them."""
+        copies, numbers = self.rows.count(row), set(self.number_columns)
+        return [
+            counts[cell] > copies
+            for column, (cell, counts) in enumerate(zip(row, self._counts, strict=True))
+            if cell and column not in numbers and len(counts) <= counts.total() / 2
+        ]
+
+    def _is_data(self, i: int) -> bool:
+        row = self.rows[i]
+        figures = [row[column] for column in self.number_columns if _is_figure(row[column])]
+        if self.misfits(row) or self._lengths[i] < self.usual_length or self._counts_upwards(i, figures):
+            return False
+        votes = self._category_votes(row)
+        return len(figures) + sum(votes) > len(votes) - sum(votes)
+
+    def _counts_upwards(self, i: int, figures: list[str]) -> bool:
+        """Whether a row's numbers are names: years in a row, or 0, 1, 2 as pandas writes for unnamed columns."""
+        if len(figures) < 2 or not all(figure.isdecimal() and len(figure) < 5 for figure in figures):
+            return False
+        values = [int(figure) for figure in figures]
+        is_years = all(1800 < value < 2200 for value in values) and values == sorted(set(values))
+        is_positions = values == list(range(len(values))) and len(values) > 2
+        return (is_years or is_positions) and i < len(self.rows) - 1
+
+    def _is_second_header(self, i: int) -> bool:
+        """A rule under the names, or a row of units."""
+        if i >= len(self.rows) - 1 or not any(row := self.rows[i]):
+            return False
+        if all(_RULE.fullmatch(cell) for cell in row if cell):
+            return True
+        if any(map(_is_figure, row)) or any(self._category_votes(row)):
+            return False
+        return self.misfits(row) >= min(2, self._filled[i])
+
+
+def _is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number, a date or a time."""
+    return len(cell) < 100 and _FIGURE.fullmatch(cell) is not None
+
+
+def _is_comment(row: Row) -> bool:
+    return row[0].startswith(("# ", "##", "// ")) or (row[0].startswith("#") and not any(row[1:]))
