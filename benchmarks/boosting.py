@@ -106,7 +106,14 @@ def mean_loss(name: str, case: Case) -> float:
 def fitting(pattern: str) -> None:
     """Seconds to fit and to predict 10,000 rows, and test loss."""
     race.header(
-        "shape", "whyfit", *PEERS, "fit ratio", "loss over LightGBM's", "predict, ms", "XGBoost", "predict ratio"
+        "shape",
+        "whyfit",
+        *PEERS,
+        "fit ratio",
+        "loss over LightGBM's",
+        "predict, ms",
+        "XGBoost",
+        "predict ratio",
     )
     ratios = []
     for case in cases(pattern):
@@ -114,7 +121,9 @@ def fitting(pattern: str) -> None:
         models = {name: estimator(name, case.is_regression) for name in ["whyfit", *PEERS]}
         fit = race.best_times({name: partial(model.fit, X, y) for name, model in models.items()})
         batch = X_test.take(np.arange(10_000) % len(X_test), axis=0)
-        apply = race.best_times({name: partial(predict, models[name], batch) for name in ["whyfit", "XGBoost"]}, 9)
+        apply = race.best_times(
+            {name: partial(predict, models[name], batch) for name in ["whyfit", "XGBoost"]}, 9
+        )
         ratios.append(min(fit[peer] for peer in PEERS) / fit["whyfit"])
         race.row(
             case.name,
@@ -133,7 +142,10 @@ def memory(pattern: str) -> None:
     for shape in GENERATED:
         if re.search(pattern, shape):
             command = [sys.executable, "-m", "benchmarks.boosting", shape]
-            peaks = [subprocess.check_output([*command, name], text=True).split() for name in ["whyfit", "LightGBM"]]
+            peaks = [
+                subprocess.check_output([*command, name], text=True).split()
+                for name in ["whyfit", "LightGBM"]
+            ]
             race.row(shape, *(cell for pair in zip(*peaks, strict=True) for cell in pair))
 
 

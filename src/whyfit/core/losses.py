@@ -101,7 +101,14 @@ class AbsoluteError(Quantile):
 
 @kernel
 def _pinball(
-    level: float, slope: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
+    level: float,
+    slope: float,
+    y: Floats,
+    raw: Floats,
+    gradient: Array,
+    curvature: Array,
+    start: int,
+    stop: int,
 ) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         error = raw[0, row] - y[row]
@@ -141,7 +148,9 @@ class Huber(_Robust):
 
 
 @kernel
-def _huber(delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+def _huber(
+    delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
+) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         error = raw[0, row] - y[row]
         share = delta / max(abs(error), delta)
@@ -210,8 +219,8 @@ class Logistic(Loss):
         return np.asarray(np.maximum(raw[0], 0) - y * raw[0] + np.log1p(np.exp(-np.abs(raw[0]))))
 
     def best_constant(self, y: Floats, weight: Array) -> Floats:
-        share = np.clip(np.average(y, weights=weight), _TINY, 1 - _TINY)
-        return np.log([share / (1 - share)])
+        log_shares = Softmax(2).best_constant(y, weight)
+        return np.diff(log_shares)
 
     def _kernel(self) -> Callable[..., None]:
         return _logistic
@@ -243,8 +252,8 @@ class Softmax(Loss):
         return np.asarray(np.log(np.exp(shifted).sum(axis=0)) - shifted[y.astype(np.intp), np.arange(len(y))])
 
     def best_constant(self, y: Floats, weight: Array) -> Floats:
-        totals = np.bincount(y.astype(np.intp), weight, self.n_classes)
-        return np.asarray(np.log(np.maximum(totals / totals.sum(), _TINY)))
+        shares = np.bincount(y.astype(np.intp), weight, self.n_classes) / weight.sum(dtype=np.float64)
+        return np.asarray(np.log(np.where(shares > 0, shares, 0.5 / len(y))))  # an absent class is half a row
 
     def _kernel(self) -> Callable[..., None]:
         return _softmax
@@ -294,5 +303,7 @@ def from_raw(link: Link, raw: Floats) -> Floats:
     if link == "logit":
         raw = np.concatenate([np.zeros_like(raw), raw])
     odds = np.exp(raw - raw.max(axis=0))
-    odds /= sum(odds)  # class by class: NumPy's own sum would add one row's classes in another order than many's
+    odds /= sum(
+        odds
+    )  # class by class: NumPy's own sum would add one row's classes in another order than many's
     return np.ascontiguousarray(odds.T)

@@ -38,7 +38,12 @@ _DAMAGE = (
 def save(path: PathLike, job: str, model: object) -> None:
     """Write `model`. Equal models give equal bytes."""
     arrays: dict[str, Array] = {}
-    manifest = {"format": "whyfit", "version": FORMAT_VERSION, "job": job, "model": _flatten(model, "", arrays)}
+    manifest = {
+        "format": "whyfit",
+        "version": FORMAT_VERSION,
+        "job": job,
+        "model": _flatten(model, "", arrays),
+    }
     members = {_MANIFEST: json.dumps(manifest).encode(), _ARRAYS: safetensors.numpy.save(arrays)}
     for name, content in members.items():
         _check_size(path, name, len(content))
@@ -71,7 +76,9 @@ def load(path: PathLike, jobs: Mapping[str, Callable[[], type[M]]]) -> M:
 
 def _check_size(path: PathLike, name: str, size: int) -> None:
     if size > _LIMITS[name]:
-        raise InputError(f"{str(path)!r} is too large for a model: the limit on {name} is {_LIMITS[name] >> 20} MB.")
+        raise InputError(
+            f"{str(path)!r} is too large for a model: the limit on {name} is {_LIMITS[name] >> 20} MB."
+        )
 
 
 def _member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
@@ -80,20 +87,25 @@ def _member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("it is compressed in an unknown way")
     with archive.open(member) as file:
-        return file.read(member.file_size + 1)  # a bare read() would unpack all that is there, whatever is declared
+        return file.read(
+            member.file_size + 1
+        )  # a bare read() would unpack all that is there, whatever is declared
 
 
 def _flatten(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     """`value` as JSON, with each array moved to `arrays` and a reference left in its place."""
     if isinstance(value, np.ndarray):
         if value.dtype.names:
-            return {"$records": {key: _flatten(value[key], f"{name}.{key}", arrays) for key in value.dtype.names}}
+            return {
+                "$records": {key: _flatten(value[key], f"{name}.{key}", arrays) for key in value.dtype.names}
+            }
         arrays[name] = np.array(value, order="C")
         return {"$array": name}
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, dict):
         return {key: _flatten(item, f"{name}.{key}".lstrip("."), arrays) for key, item in value.items()}
+    if isinstance(value, dict):  # its keys may be a user's, and its values are plain
+        return {"$plain": json.loads(json.dumps(value, default=dataclasses.asdict))}
     if isinstance(value, tuple):
         return [_flatten(item, f"{name}.{position}", arrays) for position, item in enumerate(value)]
     return value
@@ -104,6 +116,8 @@ def _restore(value: Any, arrays: dict[str, Array]) -> Any:
         return [_restore(item, arrays) for item in value]
     if not isinstance(value, dict):
         return value
+    if "$plain" in value:
+        return value["$plain"]
     if "$array" in value:
         return np.require(arrays.pop(value["$array"]), requirements=["C", "W", "A"])
     fields = {key: _restore(item, arrays) for key, item in value.get("$records", value).items()}

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypedDict
 
 import polars as pl
@@ -34,6 +34,10 @@ class Cells:
     separator: str = ""
     categories: frozenset[str] = field(default_factory=frozenset)  # columns that the source declares as such
     is_sparse: bool = False  # a column that is absent holds zeros
+    whole: pl.DataFrame | None = None  # the table from which `only` took these columns
+
+    def only(self, names: Sequence[str]) -> "Cells":
+        return replace(self, frame=pl.DataFrame([self.frame[name] for name in names]), whole=self.frame)
 
     def place(self, row: int) -> str:
         """Where a user finds this row."""

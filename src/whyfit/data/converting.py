@@ -63,7 +63,9 @@ class Converter:
         # Only the cells that the plain reading does not settle take the slow way, once for each spelling.
         rows = (text.is_not_null() & (plain.is_null() | (mark == ","))).arg_true()
         if len(rows):
-            parsed = _by_spelling(text.gather(rows), lambda cells: numbers.parse(cells, mark or ".", stored.unit))
+            parsed = _by_spelling(
+                text.gather(rows), lambda cells: numbers.parse(cells, mark or ".", stored.unit)
+            )
             plain = plain.scatter(rows, parsed)
             is_whole = (plain % 1 == 0).all() and (plain.abs() < 2**53).all()
             if is_whole and not text.str.contains(mark or ".", literal=True).any():
@@ -92,7 +94,10 @@ class Converter:
         if given := self._reading.get("decimal"):
             return given
         figures = numbers.tidy(text).str.strip_suffix(stored.unit) if stored.unit else text
-        if plain.null_count() == text.null_count() and spread(text).str.contains(r"\.\d{0,2}$|\.\d{4}|^-?0\.").any():
+        if (
+            plain.null_count() == text.null_count()
+            and spread(text).str.contains(r"\.\d{0,2}$|\.\d{4}|^-?0\.").any()
+        ):
             return "."
         mark: str = numbers.decimal_mark(spread(figures))
         if mark not in (".", ","):
@@ -109,7 +114,8 @@ class Converter:
     def _witness(self, verdict: Callable[[pl.Series], str]) -> str:
         """What the table's text columns show, if they agree."""
         if verdict not in self._witnessed:
-            seen = {verdict(spread(column)) for column in self.cells.frame if column.dtype == pl.String}
+            table = self.cells.frame if self.cells.whole is None else self.cells.whole
+            seen = {verdict(spread(column)) for column in table if column.dtype == pl.String}
             clear = [finding for finding in seen if finding and not finding.startswith("?")]
             self._witnessed[verdict] = clear[0] if len(clear) == 1 else ""
         return self._witnessed[verdict]

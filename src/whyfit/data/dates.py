@@ -40,9 +40,15 @@ def day_month_order(text: pl.Series) -> str:
     ['day-first', 'month-first', '?', '']
     """
     text = text.filter(text.str.contains(r"^\D*\d\d?[-/]\d\d?[-/]\d")).unique()
-    first, second = (text.str.extract(r"(\d+)[-/](\d+)", group).cast(pl.Int64, strict=False) for group in (1, 2))
+    first, second = (
+        text.str.extract(r"(\d+)[-/](\d+)", group).cast(pl.Int64, strict=False) for group in (1, 2)
+    )
     n_day_first, n_month_first = ((first > 12) & (second <= 12)).sum(), ((second > 12) & (first <= 12)).sum()
-    if n_day_first and n_month_first and min(n_day_first, n_month_first) > 0.02 * (n_day_first + n_month_first):
+    if (
+        n_day_first
+        and n_month_first
+        and min(n_day_first, n_month_first) > 0.02 * (n_day_first + n_month_first)
+    ):
         return "?"
     if n_day_first or n_month_first:
         return "day-first" if n_day_first > n_month_first else "month-first"
@@ -101,7 +107,9 @@ def from_temporal(values: pl.Series) -> pl.Series:
 
 def _simplified(text: pl.Series) -> pl.Series:
     """Without weekdays, ordinal endings and other spellings of UTC and September."""
-    text = text.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", "").str.replace(r"(?i)\bsept\b", "Sep")
+    text = text.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", "").str.replace(
+        r"(?i)\bsept\b", "Sep"
+    )
     text = text.str.replace(r"(?i)(\d)(st|nd|rd|th)\b", "$1").str.replace(r"(?i) ?(utc|gmt)$", "Z")
     return text.str.replace_all(r" {2,}", " ")
 

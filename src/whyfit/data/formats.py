@@ -19,7 +19,9 @@ from whyfit.data.grid import Grid, find_table
 
 IS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 IS_ARFF = re.compile(rb"(?i)(\s*+%[^\n]*+)*+\s*@relation\s")
-IS_LIBSVM = re.compile(rb"(\s*+#[^\n]*+)*+(\s*[-+]?[\d.]++ *\n)*+\s*[-+]?[\d.]++( qid:\d+)?( +\d+:[-+\d.eE]++)++ *(#|$|\n)")
+IS_LIBSVM = re.compile(
+    rb"(\s*+#[^\n]*+)*+(\s*[-+]?[\d.]++ *\n)*+\s*[-+]?[\d.]++( qid:\d+)?( +\d+:[-+\d.eE]++)++ *(#|$|\n)"
+)
 
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(\{|\w+)""")
 
@@ -139,7 +141,9 @@ def read_arff(text: bytes, name: str, notes: Notes) -> Cells:
     grid = delimited.split_grid(delimited.without_padding(body, dialect), name, dialect, first_line)
     rows = np.flatnonzero(grid.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
     if len(wrong := rows[grid.lengths[rows] != len(attributes)]):
-        raise InputError(f"Line {grid.lines[wrong[0]]} of {name} does not have the {len(attributes)} values declared.")
+        raise InputError(
+            f"Line {grid.lines[wrong[0]]} of {name} does not have the {len(attributes)} values declared."
+        )
     columns = [column.str.strip_chars().replace("?", None) for column in grid.frame[rows, : len(attributes)]]
     frame = named(columns, [attribute.strip("'\"") for attribute, _ in attributes], name, notes)
     nominal = frozenset(attribute.strip("'\"") for attribute, kind in attributes if kind == "{")
@@ -157,5 +161,7 @@ def read_libsvm(text: bytes, name: str) -> Cells:
     limits.check_shape(name, *features.shape, limits.MAX_SPARSE_CELLS)
     dense = features.toarray(order="F")
     columns = {"column 1": labels.astype(np.int64) if np.all(labels % 1 == 0) else labels}
-    columns |= {f"column {i + 1 if i else 0}": dense[:, i] for i in range(dense.shape[1]) if i or dense[:, 0].any()}
+    columns |= {
+        f"column {i + 1 if i else 0}": dense[:, i] for i in range(dense.shape[1]) if i or dense[:, 0].any()
+    }
     return Cells(pl.DataFrame(columns), name, is_sparse=True)

@@ -32,12 +32,16 @@ def from_object(data: Any, notes: Notes) -> Cells:
             raise InputError("The table's columns differ in length.")
         if lengths == {-1}:
             return from_records([dict(data)], _NAME, notes)
-        return from_polars(named((_series(list(values)) for values in data.values()), data, _NAME, notes), _NAME, notes)
+        return from_polars(
+            named((_series(list(values)) for values in data.values()), data, _NAME, notes), _NAME, notes
+        )
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         return from_records(data, _NAME, notes)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return from_polars(pl.DataFrame(data), _NAME, notes)
-    raise InputError(f"A table is a path, a Polars or pandas frame or a list of dicts, not {type(data).__name__}.")
+    raise InputError(
+        f"A table is a path, a Polars or pandas frame or a list of dicts, not {type(data).__name__}."
+    )
 
 
 def from_polars(frame: pl.DataFrame, name: str, notes: Notes) -> Cells:
@@ -56,7 +60,9 @@ def from_records(records: Iterable[Mapping[Any, Any]], name: str, notes: Notes) 
         for key, value in _flat_items(record):
             column = columns[key]
             if len(column) != n_rows:
-                limits.check_shape(name, n_rows, len(columns), limits.MAX_SPARSE_CELLS if not column else limits.MAX_CELLS)
+                limits.check_shape(
+                    name, n_rows, len(columns), limits.MAX_SPARSE_CELLS if not column else limits.MAX_CELLS
+                )
                 column[n_rows:] = []
                 column += [None] * (n_rows - len(column))
             column.append(value)
@@ -82,9 +88,18 @@ def _from_pandas(frame: Any, notes: Notes) -> Cells:
     for _, column in frame.items():
         try:
             series = pl.Series(pl.from_arrow(pa.array(column, from_pandas=True)))
-        except (pa.ArrowException, pl.exceptions.PolarsError, OverflowError, TypeError):  # values of several types
+        except (
+            pa.ArrowException,
+            pl.exceptions.PolarsError,
+            OverflowError,
+            TypeError,
+        ):  # values of several types
             series = pl.Series(dtype=pl.Object)
-        if len(series) != len(column) or column.dtype.name.startswith(("period", "interval")) or series.dtype == pl.Struct:
+        if (
+            len(series) != len(column)
+            or column.dtype.name.startswith(("period", "interval"))
+            or series.dtype == pl.Struct
+        ):
             series = _series(column.astype(object).where(column.notna(), None).tolist())
         columns.append(series)
     cells = from_polars(named(columns, frame.columns, _NAME, notes), _NAME, notes)

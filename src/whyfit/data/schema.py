@@ -1,7 +1,7 @@
 """The schema: each column's kind and style. It is inferred once, stored in the model, and applied by name."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import polars as pl
@@ -45,11 +45,17 @@ def infer(
         return Finding(given[column.name], "as given", converted)
 
     with threads.limit(None if len(cells.frame) >= _MANY_ROWS else 1):
-        findings = dict(zip(cells.frame.columns, threads.each(decide, cells.frame.get_columns()), strict=True))
+        findings = dict(
+            zip(cells.frame.columns, threads.each(decide, cells.frame.get_columns()), strict=True)
+        )
     for name, (kind, _, converted) in findings.items():
         _note_unreadable(cells, cells.frame[name], kind, converted, notes)
-    _note_stand_ins({name: found.converted.values for name, found in findings.items() if found.kind == "number"}, notes)
-    columns = tuple(Column(name, kind, reason, values.style) for name, (kind, reason, values) in findings.items())
+    _note_stand_ins(
+        {name: found.converted.values for name, found in findings.items() if found.kind == "number"}, notes
+    )
+    columns = tuple(
+        Column(name, kind, reason, values.style) for name, (kind, reason, values) in findings.items()
+    )
     return columns, pl.DataFrame({name: found.converted.values for name, found in findings.items()})
 
 
@@ -63,8 +69,9 @@ def apply(columns: Sequence[Column], cells: Cells, reading: Reading, notes: Note
             f"{cells.name} lacks {counted(len(absent), 'column')} that the model needs: {listing(absent)}."
             + (f" Is {near[0]!r} meant to be {absent[0]!r}?" if near else "")
         )
-    if not cells.frame.width:
-        raise InputError(f"{cells.name} has no columns.")
+    if cells.frame.is_empty() and not cells.frame.width:
+        cells = replace(cells, frame=pl.DataFrame(schema={column.name: pl.String for column in columns}))
+        found = list(cells.frame.columns)
     converter, typed = Converter(cells, reading), {}
     for column, name in zip(columns, found, strict=True):
         values = pl.zeros(len(cells.frame), pl.Int64, eager=True) if name is None else cells.frame[name]
@@ -97,7 +104,9 @@ def _refuse_if_mostly_unreadable(cells: Cells, written: pl.Series, kind: Kind, c
         )
 
 
-def _note_unreadable(cells: Cells, written: pl.Series, kind: Kind, converted: Converted, notes: Notes) -> None:
+def _note_unreadable(
+    cells: Cells, written: pl.Series, kind: Kind, converted: Converted, notes: Notes
+) -> None:
     if len(rows := converted.unreadable):
         notes.add(
             f"Column {written.name!r} has {counted(len(rows), 'cell')} that cannot be read as a "
@@ -112,4 +121,6 @@ def _note_stand_ins(columns: dict[str, pl.Series], notes: Notes) -> None:
         if (value := numbers.stand_in(values)) is not None:
             by_value.setdefault(value, []).append(name)
     for value, names in by_value.items():
-        notes.add(f"{value:g} looks like a stand-in for a missing value in {listing(names)}. It was read as a number.")
+        notes.add(
+            f"{value:g} looks like a stand-in for a missing value in {listing(names)}. It was read as a number."
+        )

@@ -12,9 +12,6 @@ import numpy as np
 from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.errors import InputError
 
-_FREQUENT = 0.02  # a row that makes up more of the table than this is a pattern, not a copy
-_FEWEST_IN_PATTERN = 10
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -27,7 +24,9 @@ class Layout:
 
     def take(self, rows: Ints) -> "Layout":
         """The layout of some of the rows."""
-        return Layout(len(rows), *(None if a is None else a[rows] for a in (self.strata, self.units, self.time)))
+        return Layout(
+            len(rows), *(None if a is None else a[rows] for a in (self.strata, self.units, self.time))
+        )
 
 
 def split(layout: Layout, shares: Sequence[float], seed: int) -> list[Ints]:
@@ -40,6 +39,15 @@ def split(layout: Layout, shares: Sequence[float], seed: int) -> list[Ints]:
     """
     bounds = np.cumsum(shares)[:-1] / np.sum(shares)
     parts = _by_time(layout, bounds) if layout.time is not None else _at_random(layout, bounds, seed)
+    if layout.time is None and len(np.unique(parts)) < len(shares):  # a few large units: deal them by count
+        units = (
+            np.arange(layout.n_rows)
+            if layout.units is None
+            else np.unique(layout.units, return_inverse=True)[1]
+        )
+        n_units = int(units.max()) + 1
+        order = np.random.default_rng(seed).permutation(n_units)
+        parts = np.searchsorted(bounds, order / max(n_units - 1, 1))[units]
     return [np.flatnonzero(parts == part) for part in range(len(shares))]
 
 
@@ -62,26 +70,6 @@ def hold_out(n_rows: int, share: float, seed: int, strata: Array | None = None) 
     return rows
 
 
-def units_of(copies: Ints, groups: Ints | None = None) -> Ints:
-    """Number the sets of rows that must stay together, given a number for each distinct row and each group.
-
-    Copies of a very frequent row go their own ways: new data will have that row too, and one part that got
-    all of them would be unlike the others.
-    """
-    _, copies, counts = np.unique(copies, return_inverse=True, return_counts=True)
-    is_pattern = counts[copies] > max(_FREQUENT * len(copies), _FEWEST_IN_PATTERN)
-    units = np.where(is_pattern, len(counts) + np.arange(len(copies)), copies)
-    if groups is None:
-        return units
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    n_units = int(units.max()) + 1
-    size = n_units + int(groups.max()) + 1
-    links = coo_array((np.ones(len(units), bool), (units, n_units + groups)), shape=(size, size))
-    return np.asarray(connected_components(links, directed=False)[1][units], np.int64)
-
-
 def slices_of(y: Floats, n_slices: int = 10) -> Ints:
     """Strata for a numeric target: its quantile ranges."""
     return np.searchsorted(np.quantile(y, np.linspace(0, 1, n_slices + 1)[1:-1]), y)
@@ -89,7 +77,9 @@ def slices_of(y: Floats, n_slices: int = 10) -> Ints:
 
 def _at_random(layout: Layout, bounds: Floats, seed: int) -> Ints:
     random = np.random.default_rng(seed)
-    units = np.arange(layout.n_rows) if layout.units is None else np.unique(layout.units, return_inverse=True)[1]
+    units = (
+        np.arange(layout.n_rows) if layout.units is None else np.unique(layout.units, return_inverse=True)[1]
+    )
     sizes = np.bincount(units)
     strata = np.zeros(len(sizes), np.int64)
     if layout.strata is not None:  # a unit of several classes counts as its rarest
@@ -108,11 +98,13 @@ def _at_random(layout: Layout, bounds: Floats, seed: int) -> Ints:
 
 
 def _by_time(layout: Layout, bounds: Floats) -> Ints:
-    """A unit lies at the time of its first row, so no later part holds a row from an earlier part's period."""
-    _, moments = np.unique(np.asarray(layout.time), return_inverse=True)
+    """A unit lies at the time of its first row. Its rows that fall in a later part's period get no part: -1."""
+    moments = starts = np.unique(np.asarray(layout.time), return_inverse=True)[1]
     if layout.units is not None:
         first = np.full(int(layout.units.max()) + 1, layout.n_rows)
         np.minimum.at(first, layout.units, moments)
-        moments = first[layout.units]
-    counts = np.bincount(moments)
-    return np.asarray(np.searchsorted(bounds, (np.cumsum(counts) - counts / 2) / layout.n_rows)[moments])
+        starts = first[layout.units]
+    counts = np.bincount(starts, minlength=moments.max() + 1)
+    parts = np.searchsorted(bounds, (np.cumsum(counts) - counts / 2) / layout.n_rows)
+    parts = np.maximum.accumulate(np.where(counts > 0, parts, 0))  # a part begins when one of its units does
+    return np.where(parts[moments] == parts[starts], parts[starts], -1)

@@ -31,11 +31,14 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
             _write(frame, _suffix(path), file)
 
 
-def write_csv(frame: pl.DataFrame, file: BinaryIO, separator: str = ",") -> None:
+def as_csv(frame: pl.DataFrame) -> str:
+    return _without_formulas(frame).write_csv()
+
+
+def _without_formulas(frame: pl.DataFrame) -> pl.DataFrame:
     """Text that a spreadsheet would run as a formula is written behind an apostrophe."""
     columns = [_as_text(column) if column.dtype == pl.String else column for column in frame]
-    names = _as_text(pl.Series(frame.columns))
-    pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(file, separator=separator)
+    return pl.DataFrame(dict(zip(_as_text(pl.Series(frame.columns)), columns, strict=True)))
 
 
 def _as_text(text: pl.Series) -> pl.Series:
@@ -55,4 +58,4 @@ def _write(frame: pl.DataFrame, suffix: str, file: BinaryIO) -> None:
     elif suffix == ".json":
         frame.write_json(file)
     else:
-        write_csv(frame, file, "\t" if suffix == ".tsv" else ",")
+        _without_formulas(frame).write_csv(file, separator="\t" if suffix == ".tsv" else ",")

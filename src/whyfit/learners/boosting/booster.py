@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Array, Bytes, Floats, Ints
+from whyfit.core.arrays import Array, Bytes, Floats, Ints, require
 from whyfit.core.errors import InputError
 from whyfit.core.losses import Link, Loss, Quantile, from_raw
 from whyfit.learners.boosting.quantile_leaves import grow_quantile_tree
@@ -20,7 +20,9 @@ from whyfit.learners.trees.predictor import Tree, Trees
 MAX_TARGET = 1e30  # gradients are float32
 
 _MANY_CELLS = 150_000  # from this many rows x outputs, the derivatives are worth a thread's waking
-_LARGE_TABLE = 2_000_000  # cells; threads then share each tree at little loss, and need no buffers of their own
+_LARGE_TABLE = (
+    2_000_000  # cells; threads then share each tree at little loss, and need no buffers of their own
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,14 @@ class Booster:
     trees: Trees
     constant: Floats  # (n_outputs,)
     link: Link
-    validation_loss: Floats  # before the first round and after each one, kept or not; empty without validation
+    validation_loss: (
+        Floats  # before the first round and after each one, kept or not; empty without validation
+    )
 
     def __post_init__(self) -> None:
         self.trees.check(len(self.bins.edges))
-        if self.constant.ndim != 1 or not len(self.constant) or not np.isfinite(self.constant).all():
+        require(self.constant, np.float64, None)
+        if not len(self.constant) or not np.isfinite(self.constant).all():
             raise ValueError("the booster's constant is not a list of numbers")
 
     @property
@@ -95,7 +100,9 @@ def fit_booster(
     training_weight = _training_weight(table, y, weight, validation)
     constant = loss.best_constant(y, training_weight)
     raw = np.repeat(constant[:, None], len(y), axis=1)
-    objective = Objective(np.empty(raw.shape, np.float32), np.empty(raw.shape, np.float32), training_weight, raw)
+    objective = Objective(
+        np.empty(raw.shape, np.float32), np.empty(raw.shape, np.float32), training_weight, raw
+    )
 
     trees: list[Tree] = []
     watch = _Watch(y, weight, validation, loss, settings, raw)
@@ -138,7 +145,9 @@ def _rounds(
 
     def grow_some(waiting: Iterator[tuple[int, int]], grower: Grower) -> list[tuple[int, Tree]]:
         if isinstance(loss, Quantile):
-            return [(output, grow_quantile_tree(grower, rules, y, loss.level, key)) for output, key in waiting]
+            return [
+                (output, grow_quantile_tree(grower, rules, y, loss.level, key)) for output, key in waiting
+            ]
         return [(output, grower.grow(output, key)) for output, key in waiting]
 
     pool_is_needed = n_growers > 1 or objective.raw.size >= _MANY_CELLS

@@ -17,7 +17,9 @@ def grow_quantile_tree(grower: Grower, rules: TreeRules, y: Floats, level: float
     tree, space = grower.grow(0, key, add=False), grower.space
     buffers = np.empty((2, len(y)))
     residual = y - space.raw[0]
-    _set_quantiles(space.leaves, space.shares, space.rows, residual, space.weight, level, buffers, tree.values)
+    _set_quantiles(
+        space.leaves, space.shares, space.rows, residual, space.weight, level, buffers, tree.values
+    )
     values = rules.learning_rate * tree.values
     if rules.directions is not None:
         splits = np.frombuffer(tree.split_bytes, SPLIT)
@@ -55,6 +57,6 @@ def _keep_monotonic(parents: Array, directions: Array, values: Floats) -> Floats
     for s, (left, direction) in enumerate(zip(parents, directions, strict=True)):
         lowest[s + 1], highest[s + 1] = lowest[left], highest[left]
         if direction:
-            lower, upper = (left, s + 1)[:: direction]
+            lower, upper = (left, s + 1)[::direction]
             highest[lower] = lowest[upper] = min(max(middles[s], lowest[left]), highest[left])
     return np.clip(values, lowest, highest)

@@ -14,7 +14,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Array, Bytes, Floats, Ints, Mask, Words
+from whyfit.core.arrays import Array, Bytes, Floats, Ints, Mask, Words, require
 from whyfit.core.intrinsics import stack_array
 from whyfit.core.kernel import kernel
 
@@ -39,13 +39,13 @@ class Bins:
     source: Ints  # the table's column from which each binned column is made
 
     def __post_init__(self) -> None:
-        shapes = {self.edges.shape[:1], self.n_bins.shape, self.is_category.shape, self.source.shape}
-        if (
-            len(shapes) > 1
-            or self.edges.shape[1:] != (N_BINS,)
-            or np.any((self.n_bins < 2) | (self.n_bins > N_BINS) | (self.source < 0))
+        require(self.edges, np.float64, None, N_BINS)
+        for array, dtype in [(self.n_bins, np.int64), (self.is_category, np.bool_), (self.source, np.int64)]:
+            require(array, dtype, len(self.edges))
+        if np.any(
+            (self.n_bins < 2) | (self.n_bins > N_BINS) | (self.source < 0) | (self.source >= len(self.edges))
         ):
-            raise ValueError("the bins' arrays do not fit together")
+            raise ValueError("the bins are not well formed")
 
     @cached_property
     def n_columns(self) -> int:
@@ -103,7 +103,9 @@ def fit_bins(X: Array, is_category: Mask | None = None, rows: Ints | None = None
     every_row: Ints | slice = slice(None) if rows is None else rows
     sample = every_row
     if n_rows > _SAMPLE:  # one row at random from each of that many stretches
-        picks = ((np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)) * n_rows / _SAMPLE).astype(int)
+        picks = ((np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)) * n_rows / _SAMPLE).astype(
+            int
+        )
         sample = picks if rows is None else rows[picks]
     cuts: dict[int, list[Floats]] = {}
 
@@ -136,7 +138,9 @@ def _choose_categories(values: Floats, counts: Floats) -> list[Floats]:
     n_frequent = int(np.count_nonzero(counts >= MIN_CATEGORY_ROWS))
     n_kept = min(max(n_frequent, MAX_CATEGORIES), (1 + MAX_OVERFLOW) * MAX_CATEGORIES)
     kept = values[np.argsort(-counts, kind="stable")[:n_kept]]
-    return [np.sort(kept[first : first + MAX_CATEGORIES]) for first in range(0, len(kept) or 1, MAX_CATEGORIES)]
+    return [
+        np.sort(kept[first : first + MAX_CATEGORIES]) for first in range(0, len(kept) or 1, MAX_CATEGORIES)
+    ]
 
 
 def _settled(X: Array) -> Array:
@@ -178,7 +182,9 @@ def _place_edges(values: Floats, counts: Floats, edges: Floats) -> int:
     for i in range(len(values) - 1):
         mass += counts[i]
         bins_left = N_BINS - 1 - n_edges
-        if bins_left > 1 and (len(values) - i <= bins_left or (mass + counts[i + 1] / 2) * bins_left > remaining):
+        if bins_left > 1 and (
+            len(values) - i <= bins_left or (mass + counts[i + 1] / 2) * bins_left > remaining
+        ):
             middle = values[i] / 2 + values[i + 1] / 2
             edges[n_edges] = middle if middle < values[i + 1] else values[i]  # neighbours, or infinity
             n_edges, remaining, mass = n_edges + 1, remaining - mass, 0.0
@@ -186,7 +192,9 @@ def _place_edges(values: Floats, counts: Floats, edges: Floats) -> int:
 
 
 @kernel
-def _assign(X: Array, edges: Floats, n_bins: Ints, is_category: Mask, source: Ints, out: Bytes, start: int, stop: int) -> None:
+def _assign(
+    X: Array, edges: Floats, n_bins: Ints, is_category: Mask, source: Ints, out: Bytes, start: int, stop: int
+) -> None:
     """A binary search without branches, one level at a time for a block of rows."""
     values, below = stack_array(_BLOCK, np.float64), stack_array(_BLOCK, np.uint64)
     for first in range(start, stop, _BLOCK):

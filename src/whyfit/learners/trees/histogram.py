@@ -19,7 +19,9 @@ TALLY_SIZE = (MAX_OVERFLOW + 1) * _STRIDE
 
 
 @helper
-def accumulate(words: Words, lanes: int, is_overflow: bool, rows: Array, n_rows: int, packed: Ints, tally: Ints) -> None:
+def accumulate(
+    words: Words, lanes: int, is_overflow: bool, rows: Array, n_rows: int, packed: Ints, tally: Ints
+) -> None:
     """Add the first `n_rows` of `rows` to `tally`, for the columns of one word that the bits of `lanes` name."""
     for i in range(n_rows):
         coming = rows[np.uint64(i + AHEAD)]

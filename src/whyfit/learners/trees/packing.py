@@ -39,7 +39,11 @@ def unpack(packed: Any, plan: Record) -> tuple[np.int32, np.int32, np.int32]:
 @inlined
 def unpack_halves(low: Any, high: Any, plan: Record) -> tuple[np.int32, np.int32, np.int32]:
     """`unpack` in 32-bit arithmetic. The curvature is read as bits 5 to 35, whatever the count's width."""
-    return np.int32(high >> 4), np.int32(((high & 15) << 27) | (np.uint32(low) >> 5)), np.int32(low & plan.count_mask)
+    return (
+        np.int32(high >> 4),
+        np.int32(((high & 15) << 27) | (np.uint32(low) >> 5)),
+        np.int32(low & plan.count_mask),
+    )
 
 
 @inlined
@@ -80,7 +84,9 @@ def _power_of_two_below(value: float) -> Any:
 
 
 @helper
-def pack(gradient: Singles, curvature: Singles, weight: Singles, first_row: int, plan: Record, out: Ints) -> int:
+def pack(
+    gradient: Singles, curvature: Singles, weight: Singles, first_row: int, plan: Record, out: Ints
+) -> int:
     """Round and pack one block, and return its sum. Rows without weight, or not sampled, become 0."""
     key, row_limit, shift = plan.key, plan.row_limit, plan.count_bits
     gradient_scale = np.float32(plan.gradient_scale)

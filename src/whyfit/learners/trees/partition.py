@@ -26,7 +26,12 @@ def partition(bins: Bytes, goes_right: Words, rows: Array, out: Array) -> int:
     for quad in range(len(rows) // 4):  # loads before stores, which the processor cannot arrange by itself
         prefetch(bins, rows[4 * quad + AHEAD])
         a, b, c, d = rows[4 * quad], rows[4 * quad + 1], rows[4 * quad + 2], rows[4 * quad + 3]
-        left_a, left_b, left_c, left_d = is_left[bins[a]], is_left[bins[b]], is_left[bins[c]], is_left[bins[d]]
+        left_a, left_b, left_c, left_d = (
+            is_left[bins[a]],
+            is_left[bins[b]],
+            is_left[bins[c]],
+            is_left[bins[d]],
+        )
         n_left = _place(a, left_a, out, n_left, n_after)
         n_left = _place(b, left_b, out, n_left, n_after - 1)
         n_left = _place(c, left_c, out, n_left, n_after - 2)

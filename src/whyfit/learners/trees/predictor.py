@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Bytes, Floats, Ints, Record, Records, Words
+from whyfit.core.arrays import Bytes, Floats, Ints, Record, Records, Words, require
 from whyfit.core.intrinsics import stack_array, trailing_zeros
 from whyfit.core.kernel import helper, inlined, kernel
 from whyfit.learners.trees.binning import N_BINS
@@ -60,8 +60,8 @@ class Trees:
 
     def check(self, n_columns: int) -> None:
         """Refuse arrays that would lead a kernel out of bounds or in circles."""
-        if self.splits.dtype != SPLIT or not self.splits.ndim == self.values.ndim == self.starts.ndim == 1:
-            raise ValueError("the trees' arrays have the wrong type")
+        for array, dtype in [(self.splits, SPLIT), (self.values, np.float64), (self.starts, np.int64)]:
+            require(array, dtype, None)
         sizes = np.diff(self.starts)
         if (
             list(self.starts[:1]) != [0]

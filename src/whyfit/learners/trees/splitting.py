@@ -41,13 +41,18 @@ def _best_candidate(lefts: Ints, leaf: Record, plan: Record, direction: int, is_
     """The highest gain among `lefts` as float32 bits, with 255 minus its position as the lowest byte; or 0."""
     gradient, curvature, count = unpack(leaf.total, plan)
     l2 = plan.l2 + plan.group_l2 if is_group else plan.l2
-    unsplit = side_value(gradient, curvature, plan.l2, leaf, plan)[1] * np.float32(1 + 1e-6)  # rounding is no gain
+    unsplit = side_value(gradient, curvature, plan.l2, leaf, plan)[1] * np.float32(
+        1 + 1e-6
+    )  # rounding is no gain
     best = np.int32(0)
     for i in range(len(lefts)):
         left_gradient, left_curvature, left_count = unpack_halves(
             half_word(lefts, 2 * i), half_word(lefts, 2 * i + 1), plan
         )
-        right_gradient, right_curvature = np.int32(gradient - left_gradient), np.int32(curvature - left_curvature)
+        right_gradient, right_curvature = (
+            np.int32(gradient - left_gradient),
+            np.int32(curvature - left_curvature),
+        )
         is_allowed = (
             has_min_rows(left_curvature, left_count, plan)
             & has_min_rows(right_curvature, np.int32((count - left_count) & plan.count_mask), plan)
@@ -71,7 +76,9 @@ def _improves(found: int, best: Record) -> Any:
 
 
 @helper
-def search_number(running: Ints, index: int, column: Record, leaf: Record, plan: Record, best: Record) -> None:
+def search_number(
+    running: Ints, index: int, column: Record, leaf: Record, plan: Record, best: Record
+) -> None:
     """Try every threshold of a number column, with its missing values on either side."""
     without_missing = stack_array(N_BINS, np.int64)
     missing = running[MISSING]
@@ -90,7 +97,11 @@ def search_number(running: Ints, index: int, column: Record, leaf: Record, plan:
             for word in range(4):
                 n_left = (first + last) // 2 + 1 - 64 * word
                 best.goes_right[word] = _ALL << np.uint64(max(n_left, 0)) if n_left < 64 else np.uint64(0)
-            _send(best.goes_right, MISSING, missing_goes_right == 1 if missing else _right_is_heavier(leaf, plan, best))
+            _send(
+                best.goes_right,
+                MISSING,
+                missing_goes_right == 1 if missing else _right_is_heavier(leaf, plan, best),
+            )
 
 
 @helper

@@ -43,7 +43,10 @@ def _prepare_rows(space: Workspace, plan: Record, step: int, part: int) -> None:
         if block // plan.stripe % plan.n_parts != part:
             continue
         start, stop = block * BLOCK, (block + 1) * BLOCK
-        gradient, curvature = space.gradient[plan.output, start:stop], space.curvature[plan.output, start:stop]
+        gradient, curvature = (
+            space.gradient[plan.output, start:stop],
+            space.curvature[plan.output, start:stop],
+        )
         weight, packed = space.weight[start:stop], space.packed[start:stop]
         if step == MEASURE:
             measure(gradient, curvature, weight, space.sizes[block])

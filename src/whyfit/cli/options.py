@@ -1,0 +1,62 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from whyfit.core.errors import InputError
+from whyfit.core.files import check_writable
+
+
+def text(meaning: str, metavar: str) -> Any:
+    return typer.Option(help=meaning, metavar=metavar, show_default=False)
+
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines and others; - for standard input."
+    ),
+]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Sets every random choice.")]
+Types = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--type",
+        metavar="COLUMN=KIND",
+        help="Set a column's kind: number, category, date, text or identifier.",
+    ),
+]
+Encoding = Annotated[str | None, text("The file's encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")]
+Sheet = Annotated[str | None, text("The workbook's sheet, by name or position.", "NAME")]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False
+    ),
+]
+Decimal = Annotated[str | None, text("The decimal mark, if that is unclear.", ".|,")]
+Dates = Annotated[str | None, text("How to read 01/02/2024, if that is unclear.", "day-first|month-first")]
+
+
+def reading(context: typer.Context) -> Any:
+    """The options for reading a file, from those of the running command."""
+    return {name: context.params[name] for name in ("encoding", "sheet", "header", "decimal", "dates")}
+
+
+def kinds(types: list[str] | None) -> dict[str, str]:
+    if wrong := [entry for entry in types or () if "=" not in entry]:
+        raise InputError(f"--type takes COLUMN=KIND, such as zip=category, not {wrong[0]!r}.")
+    return {entry.rpartition("=")[0]: entry.rpartition("=")[2] for entry in types or ()}
+
+
+def check_destination(out: Path, *inputs: str | Path | None) -> None:
+    check_writable(out)
+    for source in (Path(source) for source in inputs if source):
+        if out.is_file() and source.is_file() and out.samefile(source):
+            raise InputError(
+                f"Writing {str(out)!r} would replace an input of this command. Give another --out."
+            )

@@ -1,0 +1,148 @@
+"""The commands that start from a table."""
+
+import time as clock
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from whyfit.cli import options
+from whyfit.cli.options import Dates, Decimal, Encoding, File, Header, Json, Seed, Sheet, Types, text
+from whyfit.cli.output import print_json
+from whyfit.core.errors import InputError, counted
+from whyfit.core.printable import printable
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from whyfit.tabular.model import TableModel
+
+
+def train(
+    context: typer.Context,
+    file: File,
+    target: Annotated[str, text("The column to predict.", "COLUMN")],
+    out: Annotated[
+        Path | None, text("The model file; by default named after FILE. The report goes beside it.", "FILE")
+    ] = None,
+    task: Annotated[
+        str | None, text("By default, chosen from the target.", "classification|regression")
+    ] = None,
+    metric: Annotated[str | None, text("The headline metric; by default log_loss or rmse.", "NAME")] = None,
+    drop: Annotated[list[str] | None, text("Leave a column out. May be repeated.", "COLUMN")] = None,
+    types: Types = None,
+    weight: Annotated[str | None, text("How much each row counts.", "COLUMN")] = None,
+    group: Annotated[
+        str | None, text("Rows that share this value stay on one side of every split.", "COLUMN")
+    ] = None,
+    time: Annotated[str | None, text("Train on earlier rows, and score on later ones.", "COLUMN")] = None,
+    test: Annotated[str | None, text("Score on this table instead of a held-out fifth.", "FILE")] = None,
+    model: Annotated[str, typer.Option(metavar="NAME", help="The kind of model.")] = "boosting",
+    seed: Seed = 0,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Train a model on a table, and say why it is not better."""
+    started = clock.perf_counter()
+    from whyfit.tabular.training import train
+
+    settings: dict[str, Any] = {
+        "task": task, "metric": metric, "drop": drop or (), "type": options.kinds(types), "weight": weight,
+        "group": group, "time": time, "test": test, "model": model, "seed": seed, **options.reading(context),
+    }  # fmt: skip
+    stem = Path(Path(file).name.removesuffix(".gz")).stem
+    out = out or Path(f"{'model' if stem in ('', '-') else stem}.whyfit")
+    _train_and_write(lambda: train(file, target, **settings), out, [file, test], as_json, started)
+
+
+def demo(
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The model file. The report goes beside it.")
+    ] = Path("demo.whyfit"),
+    as_json: Json = False,
+) -> None:
+    """Train on a real table that comes with scikit-learn.
+
+    The table is Breast Cancer Wisconsin (Wolberg, Street and Mangasarian, UCI): 569 biopsies, each benign or malignant.
+    """
+    started = clock.perf_counter()
+    from sklearn.datasets import load_breast_cancer
+
+    from whyfit.tabular.training import train
+
+    data = load_breast_cancer()
+    table = dict(zip(data.feature_names, data.data.T, strict=True)) | {
+        "diagnosis": data.target_names[data.target]
+    }
+    _train_and_write(lambda: train(table, "diagnosis"), out, [], as_json, started)
+
+
+def _train_and_write(
+    fit: "Callable[[], TableModel]", out: Path, inputs: list[str | None], as_json: bool, started: float
+) -> None:
+    from whyfit.core.progress import stage
+
+    options.check_destination(out, *inputs)
+    if out.suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".gz"):
+        raise InputError(f"--out names the model file, such as {out.stem}.whyfit, not a {out.suffix} file.")
+    report = out.with_suffix(".html")
+    options.check_destination(report, *inputs)
+    model = fit()
+    with stage("Writing the report"):
+        model.save(out)
+        model.diagnosis.save_html(report)
+    if as_json:
+        print_json(model.diagnosis.to_dict())
+        return
+    size, seconds = max(out.stat().st_size / 1e6, 0.1), clock.perf_counter() - started
+    print(
+        f"{model.diagnosis}\n\n" + printable(f"Wrote {out} ({size:.1f} MB) and {report} in {seconds:.1f} s.")
+    )
+
+
+def inspect(
+    context: typer.Context,
+    file: File,
+    types: Types = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Show each column's kind, and why."""
+    from whyfit.core.notes import Notes
+    from whyfit.data import schema
+    from whyfit.data.reading import read_cells
+    from whyfit.report.sections import Table
+    from whyfit.report.text import aligned, short
+
+    notes, reading = Notes(), options.reading(context)
+    columns, typed = schema.infer(read_cells(file, reading, notes), reading, notes, options.kinds(types))
+    described: list[dict[str, Any]] = [
+        {
+            "name": column.name,
+            "kind": column.kind,
+            "reason": column.reason,
+            "missing": values.null_count(),
+            "examples": [
+                str(value).removesuffix(" 00:00:00")
+                for value in values.drop_nulls().head(1000).unique(maintain_order=True).head(3)
+            ],
+        }
+        for column, values in zip(columns, typed, strict=True)
+    ]
+    if as_json:
+        print_json({"rows": len(typed), "columns": described, "notes": notes.messages})
+        return
+    rows = tuple(
+        (short(c["name"]), c["kind"], c["reason"], f"{c['missing']:,}", short(", ".join(c["examples"])))
+        for c in described
+    )
+    print(f"{counted(len(typed), 'row')}, {counted(len(columns), 'column')}\n")
+    print(aligned(Table(("column", "kind", "why", "missing", "examples"), rows)))

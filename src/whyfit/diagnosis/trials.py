@@ -1,0 +1,119 @@
+"""Trials: a way of making a model, run on shared folds and scored on their validation rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from whyfit.core import threads
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.intervals import Estimate
+from whyfit.data.splits import Layout, split
+from whyfit.diagnosis.truth import Truth
+from whyfit.report.diagnosis import Curve
+
+MORE_CAPACITY, LESS_CAPACITY = "more capacity", "less capacity"
+
+_TRAINING_SAMPLE = 10_000  # rows on which a training loss is measured
+_SHARES = (1 / 8, 1 / 4, 1 / 2)
+_WORTH_GROWING = 0.002  # of the loss
+
+
+class Predictor(Protocol):
+    def __call__(self, rows: Ints) -> Floats: ...
+
+
+class Recipe(Protocol):
+    """A way of making a model from some of a table's rows."""
+
+    def fit(self, training: Ints, validation: Ints) -> Predictor:
+        """`validation` may serve for stopping early, and for nothing else."""
+
+    def variants(self) -> Mapping[str, Self]:
+        """The remedies to try, by name."""
+
+
+R = TypeVar("R", bound=Recipe)
+
+
+@dataclass(frozen=True)
+class Trial(Generic[R]):
+    recipe: R
+    predictors: list[Any]  # what its `fit` gave, one for each fold
+    predicted: Floats  # for the folds' validation rows, end to end
+    loss: float
+    training_loss: float
+    n_training: float  # rows, in a mean fold
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The folds on which all trials run, so that any two can be compared row by row."""
+
+    truth: Truth
+    layout: Layout
+    folds: Sequence[tuple[Ints, Ints]]
+
+    @cached_property
+    def validation(self) -> Truth:
+        return self.truth.take(np.concatenate([validation for _, validation in self.folds]))
+
+    def run(self, recipe: R, share: float = 1.0, on_fold: Callable[[], None] = lambda: None) -> Trial[R]:
+        """Fit `recipe` on each fold, or on a `share` of each fold's training rows."""
+
+        def run_fold(fold: tuple[Ints, Ints]) -> tuple[Predictor, Floats, float, int]:
+            training, validation = fold
+            if share < 1:
+                layout = replace(self.layout.take(training), time=None)
+                training = training[split(layout, [share, 1 - share], self.truth.seed)[0]]
+            predictor, sample = recipe.fit(training, validation), thinned(training)
+            on_fold()
+            return (
+                predictor,
+                predictor(validation),
+                self.truth.take(sample).loss_of(predictor(sample)),
+                len(training),
+            )
+
+        predictors, parts, training_losses, sizes = zip(*threads.each(run_fold, self.folds), strict=True)
+        predicted = np.concatenate(parts)
+        loss = self.validation.loss_of(predicted)
+        return Trial(
+            recipe, list(predictors), predicted, loss, float(np.mean(training_losses)), float(np.mean(sizes))
+        )
+
+    def gain(self, before: Trial[R], after: Trial[R]) -> Estimate:
+        return self.validation.gain(before.predicted, after.predicted)
+
+
+def thinned(rows: Ints) -> Ints:
+    return rows[:: len(rows) // _TRAINING_SAMPLE + 1]
+
+
+def climb(bench: Bench, recipe: R, on_fold: Callable[[], None]) -> tuple[list[Trial[R]], Trial[R]]:
+    """Add capacity while that helps, or else take it away while that does. Return all trials, small to large, and the best."""
+    best = bench.run(recipe, on_fold=on_fold)
+    trials = [best]
+    for remedy, needed in [(MORE_CAPACITY, _WORTH_GROWING), (LESS_CAPACITY, 0.0)]:
+        while (variant := best.recipe.variants().get(remedy)) is not None:
+            trial = bench.run(variant, on_fold=on_fold)
+            trials.insert(len(trials) if remedy == MORE_CAPACITY else 0, trial)
+            if trial.loss >= best.loss * (1 - needed):
+                break
+            best = trial
+        if best.recipe is not recipe:
+            break
+    return trials, best
+
+
+def by_rows(bench: Bench, best: Trial[R], on_fold: Callable[[], None]) -> tuple[Curve, Estimate]:
+    """The learning curve up to `best`, and the gain from its last doubling of the rows."""
+    trials = [*(bench.run(best.recipe, share, on_fold) for share in _SHARES), best]
+    return curve(bench, [trial.n_training for trial in trials], trials), bench.gain(trials[-2], best)
+
+
+def curve(bench: Bench, x: Sequence[float], trials: Sequence[Trial[R]]) -> Curve:
+    training, validation = zip(*((trial.training_loss, trial.loss) for trial in trials), strict=True)
+    return Curve(bench.truth.loss, tuple(map(float, x)), training, validation)

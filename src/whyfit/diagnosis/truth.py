@@ -1,0 +1,45 @@
+"""The right answers, and what is needed to score predictions against them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.intervals import Estimate, Statistic, bootstrap
+from whyfit.core.metrics import METRICS
+
+
+@dataclass(frozen=True)
+class Truth:
+    y: Floats  # numbers, or positions in `classes`
+    weight: Floats
+    units: Ints  # rows that share one are not independent evidence
+    classes: tuple[str, ...]  # empty for numbers
+    positive: int  # of two classes, the one that precision and recall are about
+    metric: str
+    seed: int = 0
+
+    @property
+    def loss(self) -> str:
+        """The metric by which models are compared: smooth, where the headline metric may be a count."""
+        return "log_loss" if self.classes else "mae" if self.metric == "mae" else "rmse"
+
+    def take(self, rows: Ints) -> "Truth":
+        return replace(self, y=self.y[rows], weight=self.weight[rows], units=self.units[rows])
+
+    def statistic(self, metric: str, predicted: Floats) -> Statistic:
+        return METRICS[metric].prepare(self.y, predicted, self.positive)
+
+    def loss_of(self, predicted: Floats) -> float:
+        return float(self.statistic(self.loss, predicted)(self.weight))
+
+    def estimate(self, statistics: dict[str, Statistic]) -> dict[str, Estimate]:
+        return bootstrap(statistics, self.weight, self.units, self.seed)
+
+    def gain(self, before: Floats, after: Floats) -> Estimate:
+        """The share of the loss of `before` that `after` removes, with an interval from paired resamples."""
+        old, new = self.statistic(self.loss, before), self.statistic(self.loss, after)
+        floor = max(1e-12 * float(np.abs(self.y).max()), 1e-300)  # two perfect models tie
+        return self.estimate({"gain": lambda weight: 1 - max(new(weight), floor) / max(old(weight), floor)})[
+            "gain"
+        ]

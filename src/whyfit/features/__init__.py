@@ -1,0 +1,1 @@
+"""Fitted preparation: from typed columns to the arrays that learners take."""

@@ -1,0 +1,120 @@
+"""Typed columns as one array of floats, for trees."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whyfit.core.arrays import Floats, Ints, Mask
+from whyfit.core.errors import counted, listing
+from whyfit.core.notes import Notes
+from whyfit.data import categories
+from whyfit.data.schema import Column
+
+_FEW_LEVELS = 50
+_MIN_ROWS = 5  # of a word, or of one category among many: rarer ones teach nothing, and may name a person
+_MOST_WORDS = 300
+_WORD_CELLS = 50_000_000  # fewer words are kept for a very long table
+_CELLS_AT_ONCE = 20_000_000
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One of the user's columns, and what was learned about it.
+
+    A number is itself. A category is its position in `levels`, or -1. A date is its seconds since 1970, its day
+    of the year and of the week, and its time of day. A text is its count of words, and a flag for each of `levels`.
+    """
+
+    column: Column
+    levels: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return {"date": 4, "text": 1 + len(self.levels)}.get(self.column.kind, 1)
+
+    def fill(self, values: pl.Series, out: Floats) -> None:
+        """Write `(n_rows, width)` numbers, with NaN for missing."""
+        if self.column.kind == "category":
+            codes = categories.positions(values, self.levels)
+            out[:, 0] = np.where(codes == -2, np.nan, codes)
+        elif self.column.kind == "date":
+            seconds = values.cast(pl.Int64).to_numpy() / 1e6
+            out[:, 0], out[:, 1] = seconds, values.dt.ordinal_day().to_numpy()
+            out[:, 2], out[:, 3] = values.dt.weekday().to_numpy(), seconds % _DAY
+        elif self.column.kind == "text":
+            words = _words(values)
+            known = words.join(
+                pl.DataFrame({"word": self.levels}, {"word": pl.String}).with_row_index("level"), "word"
+            )
+            out[:] = 0
+            out[:, 0] = np.bincount(words["row"].to_numpy(), minlength=len(out))
+            out[known["row"].to_numpy(), 1 + known["level"].to_numpy()] = 1
+        else:
+            out[:, 0] = values.cast(pl.Float64).to_numpy()
+
+
+@dataclass(frozen=True)
+class Encoder:
+    features: tuple[Feature, ...]
+
+    @staticmethod
+    def fit(columns: Sequence[Column], training: pl.DataFrame) -> "Encoder":
+        return Encoder(tuple(Feature(column, _levels(column, training[column.name])) for column in columns))
+
+    @property
+    def columns(self) -> list[Column]:
+        return [feature.column for feature in self.features]
+
+    @property
+    def owners(self) -> Ints:
+        """For each column of the array, the position of the feature that it comes from."""
+        return np.repeat(np.arange(len(self.features)), [feature.width for feature in self.features])
+
+    @property
+    def is_category(self) -> Mask:
+        return np.asarray(np.array([column.kind == "category" for column in self.columns])[self.owners])
+
+    def transform(self, typed: pl.DataFrame) -> Floats:
+        """The array for a table that has the schema's columns."""
+        X, start = np.empty((len(typed), len(self.owners)), order="F"), 0
+        for feature in self.features:
+            feature.fill(typed[feature.column.name], X[:, start : start + feature.width])
+            start += feature.width
+        return X
+
+    def in_batches(self, typed: pl.DataFrame, notes: Notes) -> Iterator[Floats]:
+        """`transform` for new rows, a bounded number at a time. Unknown categories are counted in a note."""
+        columns = np.flatnonzero(self.is_category)
+        n_unknown, n_at_once = np.zeros(len(columns), np.int64), _CELLS_AT_ONCE // len(self.owners) + 1
+        for start in range(0, len(typed) or 1, n_at_once):
+            X = self.transform(typed[start : start + n_at_once])
+            n_unknown += np.count_nonzero(X[:, columns] == -1, axis=0)
+            yield X
+        if n_unknown.any():
+            names = [self.columns[owner].name for owner in self.owners[columns[n_unknown > 0]]]
+            cells = counted(int(n_unknown.sum()), "cell")
+            notes.add(
+                f"Found {cells} with a category that was unseen or very rare in training, in {listing(names)}."
+            )
+
+
+def _levels(column: Column, values: pl.Series) -> tuple[str, ...]:
+    if column.kind == "category":
+        counts = categories.as_text(values).drop_nulls().alias("level").value_counts()
+        kept = counts if len(counts) <= _FEW_LEVELS else counts.filter(pl.col("count") >= _MIN_ROWS)
+        return tuple(kept["level"].sort())
+    if column.kind == "text":
+        counts = _words(values).unique()["word"].value_counts().filter(pl.col("count") >= _MIN_ROWS)
+        ranked = counts.sort("count", "word", descending=[True, False])["word"]
+        return tuple(ranked.head(min(_MOST_WORDS, _WORD_CELLS // len(values) + 1)))
+    return ()
+
+
+def _words(values: pl.Series) -> pl.DataFrame:
+    """A `row` and a `word` for each word of each cell. In Chinese and Japanese, each character is one."""
+    text = categories.as_text(values).str.normalize("NFKC").str.to_lowercase()
+    words = text.str.extract_all(r"[\p{Han}\p{Hiragana}]|[\w--\p{Han}--\p{Hiragana}]+")
+    return pl.DataFrame({"word": words}).with_row_index("row").explode("word").drop_nulls()

@@ -1,0 +1,85 @@
+"""The result of a diagnosis."""
+
+import html
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from whyfit.core.files import PathLike, replacing
+from whyfit.core.intervals import Estimate
+from whyfit.report import text
+from whyfit.report.sections import Section
+
+Verdict = Literal[
+    "suspect", "no_signal", "high_bias", "high_variance", "both", "at_limit", "good", "cannot_tell"
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: Literal["critical", "warning", "note"]
+    columns: tuple[str, ...]
+    message: str
+    evidence: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Advice:
+    action: str
+    gain: Estimate | None  # the share of the loss that it would remove, where a trial can tell
+    how: str
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The loss on training and on validation rows as something grows."""
+
+    metric: str
+    x: tuple[float, ...]
+    training: tuple[float, ...]
+    validation: tuple[float, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis:
+    """How good a model is and why it is not better. It prints as a summary and shows as a report in a notebook."""
+
+    subject: str  # the table and the task, in a sentence or two
+    metric: str
+    score: Estimate  # on rows that had no part in any choice
+    metrics: dict[str, Estimate]
+    baselines: dict[str, Estimate]
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    advice: tuple[Advice, ...]
+    learning_curves: dict[str, Curve]
+    rows: dict[str, int]  # how many had each use
+    columns: dict[str, str]  # those used, each with its kind
+    left_out: dict[str, str]  # the others, each with the reason
+    notes: tuple[str, ...]
+    summary: tuple[tuple[str, str], ...]  # each line's label and text
+    sections: tuple[Section, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        fields = asdict(replace(self, summary=(), sections=()))
+        del fields["summary"], fields["sections"]
+        return dict(json.loads(json.dumps(fields)))
+
+    def to_html(self) -> str:
+        """One page that needs no other file and no network."""
+        from whyfit.report.page import render
+
+        return render(self.subject, self.summary, self.sections)
+
+    def save_html(self, path: PathLike) -> None:
+        page = self.to_html().encode()
+        with replacing(path) as file:
+            file.write(page)
+
+    def __repr__(self) -> str:
+        return text.labelled(self.subject, self.summary)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{html.escape(self.to_html())}" style="width:100%;height:48em;border:0"></iframe>'

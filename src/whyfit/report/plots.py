@@ -1,0 +1,99 @@
+"""Plot specifications as inline SVG."""
+
+import io
+import warnings
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from whyfit.core.printable import printable
+from whyfit.report.sections import BarPlot, LinePlot, MatrixPlot, Plot
+from whyfit.report.text import figure, short
+
+_BLUE, _ORANGE, _GREY = "#2563a8", "#d9772b", "#8a919a"
+_TICKS = FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+
+def as_svg(plot: Plot) -> str:
+    """An `<svg>` element. Text stays text, which Matplotlib escapes and the browser sets in its own fonts."""
+    style = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": plot.title,  # ids are unique within the page, and the same in every run
+        "text.parse_math": False,
+        "text.usetex": False,
+        "font.size": 9.5,
+        "font.family": "sans-serif",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.edgecolor": _GREY,
+        "legend.frameon": False,
+    }
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = Figure(figsize=(4.6, 3.1), layout="constrained")
+        axes = canvas.subplots()
+        match plot:
+            case LinePlot():
+                _lines(axes, plot)
+            case BarPlot():
+                canvas.set_figheight(0.9 + 0.3 * len(plot.bars))
+                _bars(axes, plot)
+            case MatrixPlot():
+                canvas.set_figheight(3.1 if len(plot.labels) < 10 else 4.6)
+                _matrix(axes, plot)
+        axes.set_xlabel(printable(plot.x_label))
+        document = io.StringIO()
+        canvas.savefig(document, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    return "<svg" + document.getvalue().partition("<svg")[2]
+
+
+def _lines(axes: Axes, plot: LinePlot) -> None:
+    colours = iter([_BLUE, _ORANGE] * len(plot.lines))
+    for line in plot.lines:
+        if line.is_reference:
+            axes.plot(line.x, line.y, "--", color=_GREY, linewidth=1, label=line.label)
+        else:
+            axes.plot(
+                line.x,
+                line.y,
+                "o-" if len(line.x) <= 20 else "-",
+                color=next(colours),
+                markersize=4,
+                label=line.label,
+            )
+    axes.set_ylabel(printable(plot.y_label))
+    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(5))
+    axes.yaxis.set_major_formatter(_TICKS)
+    axes.grid(alpha=0.2)
+    axes.legend()
+
+
+def _bars(axes: Axes, plot: BarPlot) -> None:
+    for position, bar in enumerate(plot.bars):
+        axes.barh(position, bar.value, 0.6, color=_GREY if position and bar.interval else _BLUE)
+        if bar.interval:
+            axes.plot(bar.interval, [position] * 2, color="black", linewidth=1.2)
+        end = max(0, bar.value, *bar.interval or ())
+        axes.annotate(figure(bar.value), (end, position), (4, 0), textcoords="offset points", va="center")
+    axes.set_yticks(range(len(plot.bars)), [short(printable(bar.label), 24) for bar in plot.bars])
+    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(4))
+    axes.margins(x=0.2)
+    axes.invert_yaxis()
+
+
+def _matrix(axes: Axes, plot: MatrixPlot) -> None:
+    counts, labels = np.array(plot.counts), [short(printable(label), 14) for label in plot.labels]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    middles = np.arange(len(labels))
+    axes.pcolormesh(middles, middles, shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        if count or len(labels) <= 10:
+            colour, size = "white" if shares[row, column] > 0.6 else "black", 9.5 if len(labels) <= 10 else 5
+            axes.text(column, row, f"{count:,.0f}", ha="center", va="center", color=colour, fontsize=size)
+    axes.set_xticks(middles, labels, rotation=90 if len(labels) * max(map(len, labels)) > 45 else 0)
+    axes.set_yticks(middles, labels)
+    axes.set_ylabel(plot.y_label)
+    axes.invert_yaxis()

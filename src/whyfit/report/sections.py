@@ -1,0 +1,64 @@
+"""The parts from which a job describes its report. They are data: nothing here knows HTML or Matplotlib."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Table:
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    type: Literal["table"] = "table"
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    is_reference: bool = False  # drawn dashed and grey
+
+
+@dataclass(frozen=True)
+class LinePlot:
+    title: str
+    x_label: str
+    y_label: str
+    lines: tuple[Line, ...]
+    type: Literal["lines"] = "lines"
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class BarPlot:
+    title: str
+    x_label: str
+    bars: tuple[Bar, ...]  # from the top
+    type: Literal["bars"] = "bars"
+
+
+@dataclass(frozen=True)
+class MatrixPlot:
+    title: str
+    x_label: str
+    y_label: str
+    labels: tuple[str, ...]
+    counts: tuple[tuple[float, ...], ...]
+    type: Literal["matrix"] = "matrix"
+
+
+Plot = LinePlot | BarPlot | MatrixPlot
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: tuple[str, ...] = ()
+    plots: tuple[Plot, ...] = ()
+    tables: tuple[Table, ...] = ()

@@ -1,0 +1,1 @@
+"""The main job: from a table to a model and its diagnosis."""

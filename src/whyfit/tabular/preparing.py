@@ -1,0 +1,172 @@
+"""From a user's table and options to the rows, columns and splits that training works on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.errors import InputError, counted
+from whyfit.core.notes import Notes
+from whyfit.data import categories, schema
+from whyfit.data.cells import Cells, Reading
+from whyfit.data.copies import units_of
+from whyfit.data.reading import read_cells
+from whyfit.data.schema import Column
+from whyfit.data.splits import Layout, slices_of, split
+from whyfit.tabular import labelled
+from whyfit.tabular import target as targets
+from whyfit.tabular.labelled import Labelled
+from whyfit.tabular.target import Target, Task
+
+MIN_ROWS = 20
+_TEST_SHARE = 0.2
+_STRETCHES = 150  # of time, which are resampled whole: 30 in the test rows
+_WHY_USELESS = {"identifier": "an identifier", "constant": "constant"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has given a part."""
+
+    target: str
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    drop: Sequence[str] = ()
+    types: Mapping[str, str] | None = None
+
+    def found_in(self, cells: Cells) -> "Roles":
+        """The same roles under the table's own spelling of the names."""
+        target = cells.find(self.target)
+        weight, group, time = (
+            None if name is None else cells.find(name) for name in (self.weight, self.group, self.time)
+        )
+        drop = [cells.find(name) for name in self.drop]
+        types = {cells.find(name): kind for name, kind in (self.types or {}).items()}
+        if target in (weight, group, time, *drop, *types):
+            raise InputError(f"{target!r} is the target, so it can have no other part. --task sets its type.")
+        return Roles(target, weight, group, time, drop, types)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    roles: Roles
+    target: Target
+    columns: list[Column]  # those that the model uses
+    left_out: dict[str, str]  # the others, each with the reason
+    table: Labelled  # the rows of a separate test file follow the others
+    layout: Layout  # of the rows that are not from a test file
+    development: Ints  # the rows on which every choice is made
+    test: Ints
+    n_unlabelled: int
+
+
+def prepare(
+    data: Any, roles: Roles, task: Task | None, test: Any, seed: int, reading: Reading, notes: Notes
+) -> Prepared:
+    cells = read_cells(data, reading, notes)
+    if cells.frame.is_empty():
+        raise InputError(f"{cells.name} has no rows.")
+    roles = roles.found_in(cells)
+    target, y = targets.choose(cells.only([roles.target]), task, reading, notes)
+    columns, left_out, typed = _features(cells, roles, reading, notes)
+    table = labelled.select(cells, typed, y, roles.weight, roles.group, reading, notes)
+    if len(table.y) < MIN_ROWS:
+        raise InputError(
+            f"Too few rows: {cells.name} has {len(table.y)} with a target; training needs {MIN_ROWS}."
+        )
+
+    time = None if roles.time is None else _times(cells, roles, table.rows, reading)
+    layout = Layout(len(table.y), table.y if target.labels else slices_of(table.y), table.units, time)
+    if time is not None and len(np.unique(time)) >= _STRETCHES:  # neighbours in time err together
+        table = table._replace(units=slices_of(time, _STRETCHES))
+    if test is None:
+        development, test_rows = _hold_out(layout, roles, seed, notes)
+    else:
+        new = labelled.read(
+            read_cells(test, reading, notes), target, columns, roles.weight, roles.group, reading, notes
+        )
+        development, test_rows = np.arange(layout.n_rows), layout.n_rows + np.arange(len(new.y))
+        table = _joined(table, new, columns, notes)
+    return Prepared(
+        roles, target, columns, left_out, table, layout, development, test_rows, int(np.isnan(y).sum())
+    )
+
+
+def cannot_split(roles: Roles, layout: Layout) -> InputError:
+    if layout.time is not None:
+        cause = f"{roles.time!r} has too few different times" + (
+            " at which a new group begins" * bool(roles.group)
+        )
+    elif roles.group is not None:
+        cause = f"{roles.group!r} has too few groups, or copies of rows tie them together"
+    else:
+        cause = "too few of them differ"
+    return InputError(f"The rows cannot be split for training, validation and testing: {cause}.")
+
+
+def _features(
+    cells: Cells, roles: Roles, reading: Reading, notes: Notes
+) -> tuple[list[Column], dict[str, str], pl.DataFrame]:
+    """The columns to use, why each other one is left out, and the values of the first."""
+    left_out = dict.fromkeys(roles.drop, "dropped")
+    left_out |= {
+        name: part for name, part in [(roles.group, "the groups"), (roles.weight, "the weights")] if name
+    }
+    inferred: tuple[Column, ...] = ()
+    if wanted := [name for name in cells.frame.columns if name != roles.target and name not in left_out]:
+        types = {name: kind for name, kind in (roles.types or {}).items() if name in wanted}
+        inferred, typed = schema.infer(cells.only(wanted), reading, notes, types)
+    for column in inferred:
+        if column.kind in ("identifier", "constant"):
+            left_out[column.name] = "empty" if column.reason == "empty" else _WHY_USELESS[column.kind]
+    if not (columns := [column for column in inferred if column.name not in left_out]):
+        causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:8])
+        hint = f" ({causes}). --type overrides a column's kind." if causes else "."
+        raise InputError(f"{cells.name} has no column to predict {roles.target!r} from{hint}")
+    return columns, left_out, pl.DataFrame([typed[column.name] for column in columns])
+
+
+def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
+    name = str(roles.time)
+    types = {name: roles.types[name]} if roles.types and name in roles.types else None
+    values = (
+        schema.infer(cells.only([name]), reading, Notes(is_silent=True), types)[1].to_series().gather(rows)
+    )
+    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        raise InputError(f"--time needs dates or numbers, but {name!r} holds neither.")
+    if values.has_nulls():
+        place = cells.place(rows[values.is_null().arg_true()[0]])
+        raise InputError(
+            f"--time needs a time in every row, but {name!r} lacks {values.null_count():,}, first in {place}."
+        )
+    return values.to_physical().cast(pl.Float64).to_numpy()
+
+
+def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[Ints, Ints]:
+    development, test = split(layout, [1 - _TEST_SHARE, _TEST_SHARE], seed)
+    if len(development) < MIN_ROWS / 2 or len(test) < 2:
+        raise cannot_split(roles, layout)
+    if n_between := layout.n_rows - len(development) - len(test):
+        notes.add(f"Left out {counted(n_between, 'row')} of the test period, whose groups begin before it.")
+    return development, test
+
+
+def _joined(table: Labelled, test: Labelled, columns: Sequence[Column], notes: Notes) -> Labelled:
+    def comparable(typed: pl.DataFrame) -> pl.DataFrame:
+        as_kind = {"number": lambda values: values.cast(pl.Float64), "date": pl.Series.clone}
+        return pl.DataFrame(
+            [as_kind.get(column.kind, categories.as_text)(typed[column.name]) for column in columns]
+        )
+
+    arrays = (np.append(first, second) for first, second in zip(table[1:], test[1:], strict=True))
+    joined = Labelled(pl.concat([comparable(table.typed), comparable(test.typed)]), *arrays)
+    copies, n_rows = units_of(joined.typed, joined.y), len(table.y)
+    if n_seen := int(np.count_nonzero(copies[n_rows:] < n_rows)):
+        notes.add(
+            f"The training table has copies of {counted(n_seen, 'test row')}, which flatters the score."
+        )
+    return joined

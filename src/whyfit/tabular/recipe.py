@@ -1,0 +1,108 @@
+"""Boosting as a recipe that the diagnosis can run trials on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from whyfit.core import losses
+from whyfit.core.arrays import Floats, Ints, Mask
+from whyfit.diagnosis.trials import LESS_CAPACITY, MORE_CAPACITY
+from whyfit.diagnosis.truth import Truth
+from whyfit.learners.boosting.booster import Booster, Settings, fit_booster
+from whyfit.learners.trees.binning import Binned, bin_table
+from whyfit.learners.trees.grower import TreeRules
+
+MAX_ROUNDS = 1500
+
+_SIZES = (2, 4, 10, 31, 100, 256)  # leaves
+_MUCH_WORK = 100_000  # rows x outputs
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A booster that predicts rows of the table by their positions."""
+
+    booster: Booster
+    X: Floats
+
+    def __call__(self, rows: Ints) -> Floats:
+        return self.booster.predict(self.X[rows])
+
+
+@dataclass(frozen=True)
+class BoostingRecipe:
+    X: Floats
+    table: Binned  # all of X, binned by edges that the test rows had no part in
+    truth: Truth
+    n_leaves: int
+    learning_rate: float
+
+    @classmethod
+    def plan(cls, X: Floats, is_category: Mask, truth: Truth, development: Ints) -> Self:
+        """A starting point that depends on the table's size alone."""
+        learning_rate = 0.1 if work_in(truth, development) > _MUCH_WORK else 0.05
+        n_leaves = 10 if len(development) < 10_000 else 31
+        return cls(X, bin_table(X, is_category, development), truth, n_leaves, learning_rate)
+
+    def fit(self, training: Ints, validation: Ints) -> Fitted:
+        held_out = len(training) + np.arange(len(validation))
+        return self._fit(
+            np.concatenate([training, validation]), len(training), MAX_ROUNDS, held_out, lambda: None
+        )
+
+    def refit(self, rows: Ints, n_rounds: int, on_round: Callable[[], None] = lambda: None) -> Fitted:
+        """Fit on all of `rows`, for a number of rounds that validation has found."""
+        return self._fit(rows, len(rows), n_rounds, None, on_round)
+
+    def variants(self) -> Mapping[str, Self]:
+        size = _SIZES.index(self.n_leaves)
+        steps = {MORE_CAPACITY: size + 1, LESS_CAPACITY: size - 1}
+        return {
+            name: replace(self, n_leaves=_SIZES[step])
+            for name, step in steps.items()
+            if 0 <= step < len(_SIZES)
+        }
+
+    def on_columns(self, columns: Ints, rows: Ints) -> Self:
+        """A quick model on a few columns, with bins from `rows`."""
+        X = self.X[:, columns]
+        table = bin_table(X, self.table.bins.is_category[columns], rows)
+        return replace(self, X=X, table=table, n_leaves=10, learning_rate=0.3)
+
+    @property
+    def loss(self) -> losses.Loss:
+        if self.truth.classes:
+            return losses.for_classes(len(self.truth.classes))
+        return losses.AbsoluteError() if self.truth.loss == "mae" else losses.SquaredError()
+
+    def _fit(
+        self,
+        rows: Ints,
+        n_training: int,
+        n_rounds: int,
+        validation: Ints | None,
+        on_round: Callable[[], None],
+    ) -> Fitted:
+        is_wide = self.X.shape[1] > 4
+        rules = TreeRules(
+            learning_rate=self.learning_rate,
+            max_leaves=self.n_leaves,
+            min_rows=max(2, min(n_training // 25, 20 if self.truth.classes else 5)),
+            l2_strength=1.0,
+            row_share=0.8 if is_wide else 1.0,
+            column_share=0.7 if is_wide else 1.0,
+        )
+        settings = Settings(
+            n_rounds, rules, round(2 / self.learning_rate), tolerance=1e-4, seed=self.truth.seed
+        )
+        y, weight = self.truth.y[rows], self.truth.weight[rows]
+        return Fitted(
+            fit_booster(self.table.take(rows), y, self.loss, settings, weight, validation, on_round), self.X
+        )
+
+
+def work_in(truth: Truth, rows: Ints) -> int:
+    """What a round costs, in rows times trees."""
+    return len(rows) * (len(truth.classes) if len(truth.classes) > 2 else 1)

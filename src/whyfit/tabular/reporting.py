@@ -1,0 +1,222 @@
+"""Putting what training measured into words and sections."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyfit.core.arrays import Floats
+from whyfit.core.errors import counted
+from whyfit.core.intervals import Estimate
+from whyfit.core.metrics import METRICS
+from whyfit.core.notes import Notes
+from whyfit.diagnosis import verdict as verdicts
+from whyfit.diagnosis.evaluation import Evaluation
+from whyfit.diagnosis.truth import Truth
+from whyfit.diagnosis.verdict import Evidence
+from whyfit.report.diagnosis import Curve, Diagnosis, Finding
+from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, Section, Table
+from whyfit.report.text import effect, figure, percent, short, with_interval
+from whyfit.tabular.preparing import Prepared
+
+_MOST_LISTED = 200  # columns in the report
+_MOST_NAMED = 4  # left-out columns in the summary
+_CURVE_TITLES = {
+    "rows": ("Do more rows help?", "training rows"),
+    "leaves": ("Do larger trees help?", "leaves per tree"),
+    "rounds": ("Do more trees help?", "rounds"),
+}
+
+
+@dataclass(frozen=True)
+class Results:
+    evaluation: Evaluation
+    baselines: dict[str, Estimate]
+    over_one_column: Estimate
+    evidence: Evidence
+    curves: dict[str, Curve]
+    shares: Floats  # of the fall in training loss, for each column used
+    n_folds: int
+    n_leaves: int
+    n_rounds: int
+
+
+def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -> Diagnosis:
+    evaluation, evidence = results.evaluation, results.evidence
+    verdict = verdicts.decide(evidence)
+    findings = (*([verdicts.leak(evidence)] if verdict == "suspect" else []), *_duplicates(prepared))
+    advice = verdicts.advise(verdict, evidence)
+    summary = [
+        ("Score", _score(prepared, evaluation)),
+        ("Against", _against(results)),
+        ("Verdict", verdicts.SENTENCES[verdict]),
+        *(("Warning", finding.message) for finding in findings if finding.severity != "note"),
+        ("More rows", _more_rows(evidence.from_rows)),
+        *(("Next" if i == 1 else "", f"{i}. {step.action}") for i, step in enumerate(advice, 1)),
+    ]
+    return Diagnosis(
+        subject=_subject(prepared),
+        metric=truth.metric,
+        score=evaluation.score,
+        metrics=evaluation.metrics,
+        baselines=results.baselines,
+        verdict=verdict,
+        findings=findings,
+        advice=advice,
+        learning_curves=results.curves,
+        rows={
+            "training": len(prepared.development),
+            "test": len(prepared.test),
+            "without_target": prepared.n_unlabelled,
+        },
+        columns={column.name: column.kind for column in prepared.columns},
+        left_out=prepared.left_out,
+        notes=tuple(notes.messages),
+        summary=tuple(summary),
+        sections=(
+            _baselines(prepared, results),
+            _learning(results),
+            evaluation.section(),
+            _reading(
+                prepared,
+                results,
+                truth,
+                [*notes.messages, *(f.message for f in findings if f.severity == "note")],
+            ),
+        ),
+    )
+
+
+def _subject(prepared: Prepared) -> str:
+    target, y = prepared.target, prepared.table.y
+    named = [f"{short(name)} ({reason})" for name, reason in prepared.left_out.items()]
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED - 1 :] = [f"{len(named) - _MOST_NAMED + 1} more"]
+    left_out = f"; left out: {', '.join(named)}" * bool(named)
+    if len(target.labels) == 2:
+        about = f"{np.mean(y == target.positive):.1%} {short(target.names[target.positive])}"
+    else:
+        about = target.column.reason if target.labels else f"a number, {figure(y.mean())} on average"
+    used = counted(len(prepared.columns), "column")
+    return (
+        f"{counted(len(y), 'row')}, {used} used{left_out}. Predicting {short(target.column.name)} ({about})."
+    )
+
+
+def _score(prepared: Prepared, evaluation: Evaluation) -> str:
+    usual = (
+        ["r2", "rmse"]
+        if not evaluation.classes
+        else ["roc_auc"] * (evaluation.positive is not None) + ["accuracy", "log_loss"]
+    )
+    beside = [name for name in usual if name != evaluation.metric and name in evaluation.metrics][:1]
+    parts = [f"{METRICS[evaluation.metric].title} {with_interval(evaluation.score)}"]
+    parts += [f"{METRICS[name].title} {evaluation.metrics[name].value:z,.3f}" for name in beside]
+    return (
+        f"{', '.join(parts)}, on {evaluation.n_rows:,} {_test_rows(prepared)} that had no part in any choice"
+    )
+
+
+def _test_rows(prepared: Prepared) -> str:
+    if prepared.test[0] >= prepared.layout.n_rows:
+        return "rows of the test file"
+    return "later " * bool(prepared.roles.time) + "rows" + " of unseen groups" * bool(prepared.roles.group)
+
+
+def _baseline_names(results: Results) -> dict[str, str]:
+    return {"constant": "constant", "one_column": f"{short(results.evidence.best_column)} alone"}
+
+
+def _against(results: Results) -> str:
+    gains = {"constant": results.evidence.over_constant, "one_column": results.over_one_column}
+    parts = []
+    for name, label in _baseline_names(results).items():
+        remark = " (better)" if gains[name].high < 0 else " (a tie)" if gains[name].low <= 0 else ""
+        parts.append(
+            f"{label} {figure(results.baselines[name].value, results.evaluation.score.value)}{remark}"
+        )
+    return "   ".join(parts)
+
+
+def _more_rows(gain: Estimate) -> str:
+    outlook = (
+        "Likely to help"
+        if verdicts.helps(gain)
+        else "Unlikely to help much"
+        if verdicts.is_small(gain)
+        else "Cannot tell"
+    )
+    return f"{outlook}: going from half of them to all {effect(gain)}."
+
+
+def _duplicates(prepared: Prepared) -> list[Finding]:
+    units = np.asarray(prepared.layout.units)
+    n_copies = 0 if prepared.roles.group else len(units) - len(np.unique(units))
+    message = (
+        f"Found {counted(n_copies, 'row')} that repeat another; each stayed with its copies in every split."
+    )
+    return [Finding("duplicates", "note", (), message, {"n_rows": n_copies})] if n_copies else []
+
+
+def _baselines(prepared: Prepared, results: Results) -> Section:
+    title, evidence = METRICS[results.evaluation.metric].title, results.evidence
+    scores = {"this model": results.evaluation.score}
+    scores |= {label: results.baselines[name] for name, label in reversed(_baseline_names(results).items())}
+    bars = tuple(Bar(label, score.value, (score.low, score.high)) for label, score in scores.items())
+    leaned_on = tuple(
+        Bar(prepared.columns[i].name, 100 * results.shares[i])
+        for i in np.argsort(-results.shares, kind="stable")[:8]
+    )
+    return Section(
+        "Against what?",
+        (
+            f"On the test rows, the model removes {percent(evidence.over_constant)} of the loss of always giving "
+            f"the same answer, and {percent(results.over_one_column)} of the loss of the best single column. "
+            "Every range on this page is a 95% interval.",
+        ),
+        (
+            BarPlot("The model and its baselines", f"{title} on the test rows", bars),
+            BarPlot("The columns that it leans on most", "% of the fall in training loss", leaned_on),
+        ),
+    )
+
+
+def _learning(results: Results) -> Section:
+    plots = tuple(
+        LinePlot(
+            *_CURVE_TITLES[name],
+            METRICS[curve.metric].title,
+            (
+                Line("validation rows", curve.x, curve.validation),
+                Line("training rows", curve.x, curve.training),
+            ),
+        )
+        for name, curve in results.curves.items()
+    )
+    explanation = (
+        "Boosted trees fit their training rows by design, so a gap between the two lines proves nothing. What "
+        "counts is whether the validation line still falls at its right end."
+    )
+    gains = (
+        f"On the validation rows, the last doubling of the rows {effect(results.evidence.from_rows)}. "
+        f"The last step up in capacity {effect(results.evidence.from_capacity)}."
+    )
+    return Section("Why is it not better?", (explanation, gains), plots)
+
+
+def _reading(prepared: Prepared, results: Results, truth: Truth, notes: list[str]) -> Section:
+    folds = f"{results.n_folds} folds" if results.n_folds > 1 else "a fifth"
+    method = (
+        f"The model is {counted(results.n_rounds, 'round')} of boosted trees with up to {results.n_leaves} leaves, "
+        f"trained on {len(prepared.development):,} rows with seed {truth.seed}. Its size was chosen on {folds} of them."
+    )
+    target = prepared.target.column
+    rows = [(target.name, "the target", target.reason)]
+    rows += [(name, "left out", reason) for name, reason in prepared.left_out.items()]
+    rows += [(column.name, column.kind, column.reason) for column in prepared.columns]
+    if len(rows) > _MOST_LISTED:
+        rows[_MOST_LISTED:] = [(f"{len(rows) - _MOST_LISTED:,} more", "", "")]
+    return Section(
+        "How it was made",
+        (method, *notes[:_MOST_LISTED]),
+        tables=(Table(("column", "kind", "why"), tuple(rows)),),
+    )
