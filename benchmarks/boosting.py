@@ -121,9 +121,7 @@ def fitting(pattern: str) -> None:
         models = {name: estimator(name, case.is_regression) for name in ["whyfit", *PEERS]}
         fit = race.best_times({name: partial(model.fit, X, y) for name, model in models.items()})
         batch = X_test.take(np.arange(10_000) % len(X_test), axis=0)
-        apply = race.best_times(
-            {name: partial(predict, models[name], batch) for name in ["whyfit", "XGBoost"]}, 9
-        )
+        apply = race.best_times({name: partial(predict, models[name], batch) for name in ["whyfit", "XGBoost"]}, 9)
         ratios.append(min(fit[peer] for peer in PEERS) / fit["whyfit"])
         race.row(
             case.name,
@@ -142,10 +140,7 @@ def memory(pattern: str) -> None:
     for shape in GENERATED:
         if re.search(pattern, shape):
             command = [sys.executable, "-m", "benchmarks.boosting", shape]
-            peaks = [
-                subprocess.check_output([*command, name], text=True).split()
-                for name in ["whyfit", "LightGBM"]
-            ]
+            peaks = [subprocess.check_output([*command, name], text=True).split() for name in ["whyfit", "LightGBM"]]
             race.row(shape, *(cell for pair in zip(*peaks, strict=True) for cell in pair))
 
 

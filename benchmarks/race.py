@@ -38,9 +38,7 @@ def table_index() -> Iterator[dict[str, str]]:
 
 def cleaned(entry: dict[str, str]) -> pd.DataFrame:
     """A real table without its leaking columns, unlabelled rows and repeated rows."""
-    frame = pd.read_csv(entry["path"], na_values=["?", " "]).drop(
-        columns=[*filter(None, entry["drop"].split(";"))]
-    )
+    frame = pd.read_csv(entry["path"], na_values=["?", " "]).drop(columns=[*filter(None, entry["drop"].split(";"))])
     return frame.dropna(subset=entry["target"]).drop_duplicates().reset_index(drop=True)
 
 

@@ -11,6 +11,4 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0.dev0"
 __all__ = ["InputError", "load", "read_table", "train"]
-__getattr__ = exports(
-    __name__, {"load": "whyfit.api", "read_table": "whyfit.api", "train": "whyfit.tabular.training"}
-)
+__getattr__ = exports(__name__, {"load": "whyfit.api", "read_table": "whyfit.api", "train": "whyfit.tabular.training"})

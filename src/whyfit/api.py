@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from whyfit.tabular.model import TableModel
 
 
-def read_table(
-    data: Any, *, type: Mapping[str, str] | None = None, **reading: Unpack[Reading]
-) -> pl.DataFrame:
+def read_table(data: Any, *, type: Mapping[str, str] | None = None, **reading: Unpack[Reading]) -> pl.DataFrame:
     """Read a table and convert each column to its kind; `type` maps a column's name to another kind.
 
     Numbers become Int64 or Float64, dates Datetime, categories Categorical, and the rest stay as they are.

@@ -15,9 +15,7 @@ def text(meaning: str, metavar: str) -> Any:
 
 File = Annotated[
     str,
-    typer.Argument(
-        metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines and others; - for standard input."
-    ),
+    typer.Argument(metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines and others; - for standard input."),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -34,9 +32,7 @@ Encoding = Annotated[str | None, text("The file's encoding, if not UTF-8, UTF-16
 Sheet = Annotated[str | None, text("The workbook's sheet, by name or position.", "NAME")]
 Header = Annotated[
     bool | None,
-    typer.Option(
-        "--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False
-    ),
+    typer.Option("--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False),
 ]
 Decimal = Annotated[str | None, text("The decimal mark, if that is unclear.", ".|,")]
 Dates = Annotated[str | None, text("How to read 01/02/2024, if that is unclear.", "day-first|month-first")]
@@ -57,6 +53,4 @@ def check_destination(out: Path, *inputs: str | Path | None) -> None:
     check_writable(out)
     for source in (Path(source) for source in inputs if source):
         if out.is_file() and source.is_file() and out.samefile(source):
-            raise InputError(
-                f"Writing {str(out)!r} would replace an input of this command. Give another --out."
-            )
+            raise InputError(f"Writing {str(out)!r} would replace an input of this command. Give another --out.")

@@ -25,16 +25,12 @@ def train(
     out: Annotated[
         Path | None, text("The model file; by default named after FILE. The report goes beside it.", "FILE")
     ] = None,
-    task: Annotated[
-        str | None, text("By default, chosen from the target.", "classification|regression")
-    ] = None,
+    task: Annotated[str | None, text("By default, chosen from the target.", "classification|regression")] = None,
     metric: Annotated[str | None, text("The headline metric; by default log_loss or rmse.", "NAME")] = None,
     drop: Annotated[list[str] | None, text("Leave a column out. May be repeated.", "COLUMN")] = None,
     types: Types = None,
     weight: Annotated[str | None, text("How much each row counts.", "COLUMN")] = None,
-    group: Annotated[
-        str | None, text("Rows that share this value stay on one side of every split.", "COLUMN")
-    ] = None,
+    group: Annotated[str | None, text("Rows that share this value stay on one side of every split.", "COLUMN")] = None,
     time: Annotated[str | None, text("Train on earlier rows, and score on later ones.", "COLUMN")] = None,
     test: Annotated[str | None, text("Score on this table instead of a held-out fifth.", "FILE")] = None,
     model: Annotated[str, typer.Option(metavar="NAME", help="The kind of model.")] = "boosting",
@@ -60,9 +56,9 @@ def train(
 
 
 def demo(
-    out: Annotated[
-        Path, typer.Option(metavar="FILE", help="The model file. The report goes beside it.")
-    ] = Path("demo.whyfit"),
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model file. The report goes beside it.")] = Path(
+        "demo.whyfit"
+    ),
     as_json: Json = False,
 ) -> None:
     """Train on a real table that comes with scikit-learn.
@@ -75,9 +71,7 @@ def demo(
     from whyfit.tabular.training import train
 
     data = load_breast_cancer()
-    table = dict(zip(data.feature_names, data.data.T, strict=True)) | {
-        "diagnosis": data.target_names[data.target]
-    }
+    table = dict(zip(data.feature_names, data.data.T, strict=True)) | {"diagnosis": data.target_names[data.target]}
     _train_and_write(lambda: train(table, "diagnosis"), out, [], as_json, started)
 
 
@@ -99,9 +93,7 @@ def _train_and_write(
         print_json(model.diagnosis.to_dict())
         return
     size, seconds = max(out.stat().st_size / 1e6, 0.1), clock.perf_counter() - started
-    print(
-        f"{model.diagnosis}\n\n" + printable(f"Wrote {out} ({size:.1f} MB) and {report} in {seconds:.1f} s.")
-    )
+    print(f"{model.diagnosis}\n\n" + printable(f"Wrote {out} ({size:.1f} MB) and {report} in {seconds:.1f} s."))
 
 
 def inspect(

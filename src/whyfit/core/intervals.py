@@ -34,9 +34,7 @@ def bootstrap(
     random = np.random.default_rng(seed)
     units = np.arange(len(weight)) if units is None else np.unique(units, return_inverse=True)[1]
     n_units = int(units.max()) + 1
-    draws = np.empty(
-        (min(max(_ROWS_DRAWN // len(weight), _FEWEST_RESAMPLES), _MOST_RESAMPLES), len(statistics))
-    )
+    draws = np.empty((min(max(_ROWS_DRAWN // len(weight), _FEWEST_RESAMPLES), _MOST_RESAMPLES), len(statistics)))
     with np.errstate(invalid="ignore", divide="ignore"):
         values = [float(statistic(weight)) for statistic in statistics.values()]
         for draw in draws:

@@ -12,12 +12,11 @@ import inspect
 import logging
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.registry import CPUDispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,8 +35,10 @@ _FLAGS = {
 def kernel(function: F) -> F:
     """Compile `function` on its first call from Python, and keep the result for later processes."""
     dispatcher = _Dispatcher(function, targetoptions=dict(_FLAGS))
-    with suppress(RuntimeError):  # no folder is writable: compile in every process
+    try:
         dispatcher._cache = _Cache(function)
+    except RuntimeError:  # no folder is writable
+        dispatcher._cache = _NoCache()
     return cast(F, dispatcher)
 
 
@@ -74,13 +75,18 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         """Numba would first import its whole compiler, which takes 0.3 s and which cached kernels do not need."""
         compiled = self._load_overload(signature, context)
         if compiled is None:
-            _announce_compilation()
+            _announce("later runs reuse them")
         return compiled
 
 
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce("set NUMBA_CACHE_DIR to a writable folder to keep them")
+
+
 @functools.cache
-def _announce_compilation() -> None:
-    logging.getLogger("whyfit").warning("Compiling whyfit's kernels for this machine; later runs reuse them.")
+def _announce(outlook: str) -> None:
+    logging.getLogger("whyfit").warning("Compiling whyfit's kernels for this machine; %s.", outlook)
 
 
 @functools.cache

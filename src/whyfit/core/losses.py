@@ -55,7 +55,7 @@ class SquaredError(Loss):
     """(raw - y)**2 / 2"""
 
     def per_row(self, y: Floats, raw: Floats) -> Array:
-        return np.square(raw[0] - y) / 2
+        return np.asarray((raw[0] - y) ** 2 / 2)
 
     def best_constant(self, y: Floats, weight: Array) -> Floats:
         return np.array([np.average(y, weights=weight)])
@@ -148,9 +148,7 @@ class Huber(_Robust):
 
 
 @kernel
-def _huber(
-    delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
-) -> None:
+def _huber(delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         error = raw[0, row] - y[row]
         share = delta / max(abs(error), delta)
@@ -171,9 +169,7 @@ class LogCosh(_Robust):
 
 
 @kernel
-def _log_cosh(
-    delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
-) -> None:
+def _log_cosh(delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         error = raw[0, row] - y[row]
         size = max(abs(error) / delta, 1e-5)  # below this, tanh(size) / size is 1 to ten digits
@@ -303,7 +299,5 @@ def from_raw(link: Link, raw: Floats) -> Floats:
     if link == "logit":
         raw = np.concatenate([np.zeros_like(raw), raw])
     odds = np.exp(raw - raw.max(axis=0))
-    odds /= sum(
-        odds
-    )  # class by class: NumPy's own sum would add one row's classes in another order than many's
+    odds /= sum(odds)  # class by class: NumPy's own sum would add one row's classes in another order than many's
     return np.ascontiguousarray(odds.T)

@@ -1,9 +1,9 @@
 """How good predictions are.
 
-`y` holds numbers, or class numbers, with -1 for a class that the model lacks; `predicted` holds numbers, or `(n_rows, n_classes)` probabilities. A metric
-is prepared once and then takes the rows' weights, so that a bootstrap does not sort again for each resample.
-With two classes, precision, recall, specificity, F1 and the curves are those of the class `positive`; with more,
-they are means over the classes, each against the rest.
+`y` holds numbers, or class numbers with -1 for a class that the model lacks; `predicted` holds numbers, or
+`(n_rows, n_classes)` probabilities. A metric is prepared once and then takes the rows' weights, so that a bootstrap
+does not sort again for each resample. With two classes, precision, recall, specificity, F1 and the curves are those
+of the class `positive`; with more, they are means over the classes, each against the rest.
 """
 
 from collections.abc import Callable
@@ -99,9 +99,7 @@ def _by_class(rate: _Rate, average: str, y: Array, predicted: Floats, positive: 
         rates = rate(hits, actual, called, float(actual.sum()))
         if average == "weighted":
             return float((rates * actual).sum() / actual.sum())
-        return float(
-            rates[positive] if n_classes == 2 and average == "usual" else rates[actual + called > 0].mean()
-        )
+        return float(rates[positive] if n_classes == 2 and average == "usual" else rates[actual + called > 0].mean())
 
     return statistic
 

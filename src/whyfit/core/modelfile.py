@@ -76,9 +76,7 @@ def load(path: PathLike, jobs: Mapping[str, Callable[[], type[M]]]) -> M:
 
 def _check_size(path: PathLike, name: str, size: int) -> None:
     if size > _LIMITS[name]:
-        raise InputError(
-            f"{str(path)!r} is too large for a model: the limit on {name} is {_LIMITS[name] >> 20} MB."
-        )
+        raise InputError(f"{str(path)!r} is too large for a model: the limit on {name} is {_LIMITS[name] >> 20} MB.")
 
 
 def _member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
@@ -87,18 +85,14 @@ def _member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("it is compressed in an unknown way")
     with archive.open(member) as file:
-        return file.read(
-            member.file_size + 1
-        )  # a bare read() would unpack all that is there, whatever is declared
+        return file.read(member.file_size + 1)  # a bare read() would unpack all that is there, whatever is declared
 
 
 def _flatten(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     """`value` as JSON, with each array moved to `arrays` and a reference left in its place."""
     if isinstance(value, np.ndarray):
         if value.dtype.names:
-            return {
-                "$records": {key: _flatten(value[key], f"{name}.{key}", arrays) for key in value.dtype.names}
-            }
+            return {"$records": {key: _flatten(value[key], f"{name}.{key}", arrays) for key in value.dtype.names}}
         arrays[name] = np.array(value, order="C")
         return {"$array": name}
     if dataclasses.is_dataclass(value):

@@ -17,8 +17,6 @@ def stage(description: str, total: int | None = None) -> Iterator[Callable[[], N
         return
     count = [MofNCompleteColumn()] if total else []
     columns = [TextColumn("{task.description:<28}", markup=False), BarColumn(), *count, TimeElapsedColumn()]
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=5
-    ) as bar:
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=5) as bar:
         task = bar.add_task(description, total=total)
         yield lambda: bar.advance(task)

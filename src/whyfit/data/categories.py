@@ -35,9 +35,7 @@ def merge_spellings(text: pl.Series) -> tuple[pl.Series, int]:
     spellings = spellings.sort("count", "tidied", descending=[True, False])
     spellings = spellings.with_columns(key=_key(spellings["tidied"]))
     n_merged = len(spellings) - spellings["key"].n_unique()
-    if (
-        n_merged > 5 and (spellings["tidied"].str.len_chars() <= 2).all()
-    ):  # an alphabet, where case is the point
+    if n_merged > 5 and (spellings["tidied"].str.len_chars() <= 2).all():  # an alphabet, where case is the point
         n_merged = 0
     chosen = pl.first("tidied").over("key") if n_merged else pl.col("tidied")
     changes = written.join(spellings.select("tidied", chosen=chosen), on="tidied", how="left")

@@ -38,8 +38,8 @@ def spread(column: pl.Series) -> pl.Series:
 class Converter:
     """Converts the columns of one table.
 
-    What a cell leaves open is settled by, in turn: the user's option, the other cells of its column, the other
-    columns, and the style that a model stored. If none of them does, the user is asked.
+    What a cell leaves open is settled by the user's option, or else by the other cells of its column, or else by
+    the other columns and the style that a model stored. If none of them does, the user is asked.
     """
 
     def __init__(self, cells: Cells, reading: Reading) -> None:
@@ -63,9 +63,7 @@ class Converter:
         # Only the cells that the plain reading does not settle take the slow way, once for each spelling.
         rows = (text.is_not_null() & (plain.is_null() | (mark == ","))).arg_true()
         if len(rows):
-            parsed = _by_spelling(
-                text.gather(rows), lambda cells: numbers.parse(cells, mark or ".", stored.unit)
-            )
+            parsed = _by_spelling(text.gather(rows), lambda cells: numbers.parse(cells, mark or ".", stored.unit))
             plain = plain.scatter(rows, parsed)
             is_whole = (plain % 1 == 0).all() and (plain.abs() < 2**53).all()
             if is_whole and not text.str.contains(mark or ".", literal=True).any():
@@ -78,26 +76,32 @@ class Converter:
         text, order = column.cast(pl.String), ""
         values = pl.repeat(None, len(text), dtype=dates.DATETIME, eager=True)
         if column.dtype == pl.String:
-            order = self._reading.get("dates") or dates.day_month_order(text)
-            if order == "?":
-                order = self._witness(dates.day_month_order) or stored.date_order
-                if not order:
-                    cells = text.filter(text.str.contains(r"^\D*\d\d?[-/]"))
-                    raise self._ambiguity(column, cells[0], "--dates day-first or --dates month-first")
+            order = self._reading.get("dates") or self._date_order(text, stored.date_order)
             values = dates.parse(text, order)
         if values.null_count() > text.null_count():
             counts = column if column.dtype.is_numeric() else text.cast(pl.Float64, strict=False)
             values = values.fill_null(dates.from_numbers(counts))
         return Converted(values, _unreadable(text, values), Style(date_order=order))
 
+    def _date_order(self, text: pl.Series, stored: str) -> str:
+        order = dates.day_month_order(text)
+        if order == "?":
+            order = stored or self._witness(dates.day_month_order)
+            if not order:
+                example = text.filter(text.str.contains(r"^\D*\d\d?[-/]"))[0]
+                raise self._ambiguity(text, example, "--dates day-first or --dates month-first")
+        elif order and stored and order != stored:  # one mistyped date must not turn all the others round
+            raise InputError(
+                f"The dates in column {text.name!r} look {order}, but were {stored} in training. "
+                f"Say which they are with --dates {order} or --dates {stored}"
+            )
+        return order
+
     def _decimal_mark(self, text: pl.Series, plain: pl.Series, stored: Style) -> str:
         if given := self._reading.get("decimal"):
             return given
         figures = numbers.tidy(text).str.strip_suffix(stored.unit) if stored.unit else text
-        if (
-            plain.null_count() == text.null_count()
-            and spread(text).str.contains(r"\.\d{0,2}$|\.\d{4}|^-?0\.").any()
-        ):
+        if plain.null_count() == text.null_count() and spread(text).str.contains(r"\.\d{0,2}$|\.\d{4}|^-?0\.").any():
             return "."
         mark: str = numbers.decimal_mark(spread(figures))
         if mark not in (".", ","):

@@ -36,9 +36,7 @@ def units_of(features: pl.DataFrame, y: Floats, groups: Ints | None = None) -> I
             | (counts[is_pattern] > _FREQUENT * n_rows)
             | (expected > _BY_CHANCE * counts[is_pattern])
         )
-    units = np.where(
-        is_pattern[copies], np.arange(n_rows), firsts[copies]
-    )  # by position: hashes vary by version
+    units = np.where(is_pattern[copies], np.arange(n_rows), firsts[copies])  # by position: hashes vary by version
     return units if groups is None else _joined(units, groups)
 
 

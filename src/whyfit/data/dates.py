@@ -34,21 +34,15 @@ def share_like_dates(sample: pl.Series) -> float:
 
 
 def day_month_order(text: pl.Series) -> str:
-    """ "day-first" or "month-first" if the cells show it, "?" if they could be either, "" if it does not matter.
+    """The order that the cells show: "?" if they could be either, and "" if it does not matter.
 
     >>> [day_month_order(pl.Series([cell])) for cell in ("13/01/2024", "1/13/24", "01/02/2024", "2024-01-02")]
     ['day-first', 'month-first', '?', '']
     """
     text = text.filter(text.str.contains(r"^\D*\d\d?[-/]\d\d?[-/]\d")).unique()
-    first, second = (
-        text.str.extract(r"(\d+)[-/](\d+)", group).cast(pl.Int64, strict=False) for group in (1, 2)
-    )
-    n_day_first, n_month_first = ((first > 12) & (second <= 12)).sum(), ((second > 12) & (first <= 12)).sum()
-    if (
-        n_day_first
-        and n_month_first
-        and min(n_day_first, n_month_first) > 0.02 * (n_day_first + n_month_first)
-    ):
+    first, second = (text.str.extract(r"(\d+)[-/](\d+)", group).cast(pl.Int64, strict=False) for group in (1, 2))
+    n_day_first, n_month_first = int(((first > 12) & (second <= 12)).sum()), int(((second > 12) & (first <= 12)).sum())
+    if min(n_day_first, n_month_first) > 0.02 * (n_day_first + n_month_first):
         return "?"
     if n_day_first or n_month_first:
         return "day-first" if n_day_first > n_month_first else "month-first"
@@ -58,7 +52,8 @@ def day_month_order(text: pl.Series) -> str:
 def parse(text: pl.Series, order: str) -> pl.Series:
     """Datetimes, with null for what is not one. Each shape that occurs is read in one call.
 
-    >>> parse(pl.Series(["2 Jan 2024", "02/01/2024 1:00 pm", "2024-01-02T14:00+01:00"]), "day-first").dt.hour().to_list()
+    >>> cells = pl.Series(["2 Jan 2024", "02/01/2024 1:00 pm", "2024-01-02T14:00+01:00"])
+    >>> parse(cells, "day-first").dt.hour().to_list()
     [0, 13, 13]
     """
     moments = pl.repeat(None, len(text), dtype=DATETIME, eager=True)
@@ -107,9 +102,7 @@ def from_temporal(values: pl.Series) -> pl.Series:
 
 def _simplified(text: pl.Series) -> pl.Series:
     """Without weekdays, ordinal endings and other spellings of UTC and September."""
-    text = text.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", "").str.replace(
-        r"(?i)\bsept\b", "Sep"
-    )
+    text = text.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", "").str.replace(r"(?i)\bsept\b", "Sep")
     text = text.str.replace(r"(?i)(\d)(st|nd|rd|th)\b", "$1").str.replace(r"(?i) ?(utc|gmt)$", "Z")
     return text.str.replace_all(r" {2,}", " ")
 

@@ -45,9 +45,7 @@ def without_padding(text: bytes, dialect: Dialect) -> bytes:
     separator, quote = re.escape(dialect.separator.encode()), dialect.quote.encode()
     if b" " + quote not in text:
         return text
-    return re.sub(
-        rb"(?m)(?:^|(?<=%b)) *+((?:%b[^%b]*+%b)++) *" % (separator, quote, quote, quote), rb"\1", text
-    )
+    return re.sub(rb"(?m)(?:^|(?<=%b)) *+((?:%b[^%b]*+%b)++) *" % (separator, quote, quote, quote), rb"\1", text)
 
 
 def split_grid(text: bytes, name: str, dialect: Dialect, first_line: int = 1) -> Grid:
@@ -107,9 +105,7 @@ def _split(text: bytes, dialect: Dialect, length: int, in_order: bool) -> tuple[
     return pl.DataFrame(pl.from_arrow(table, rechunk=False)), odd
 
 
-def _with_odd_records(
-    frame: pl.DataFrame, odd: list[Any], dialect: Dialect, widest: int, lengths: Any
-) -> pl.DataFrame:
+def _with_odd_records(frame: pl.DataFrame, odd: list[Any], dialect: Dialect, widest: int, lengths: Any) -> pl.DataFrame:
     """Put the records of other lengths back in their places, and note their lengths."""
     by_length = defaultdict(list)
     for record in odd:
@@ -171,11 +167,7 @@ def _check_quotes(text: bytes, name: str, dialect: Dialect, first_line: int) -> 
     separator, quote = re.escape(dialect.separator.encode()), dialect.quote.encode()
     content = rb"(?:[^%b\\]++|%b%b|\\%b)*+" % (quote, quote, quote, b"." if dialect.escape else b"")
     well_closed = rb"%b *(?=%b|$)" % (quote, separator)
-    for cell in re.finditer(
-        rb"(?ms)(?<![^\n%b])%b(%b)(%b)?" % (separator, quote, content, well_closed), text
-    ):
+    for cell in re.finditer(rb"(?ms)(?<![^\n%b])%b(%b)(%b)?" % (separator, quote, content, well_closed), text):
         if cell[2] is None and b"\n" in cell[1]:
             line = first_line + text.count(b"\n", 0, cell.start())
-            raise InputError(
-                f"Line {line} of {name} opens a quote that is not closed. Close it or remove it."
-            )
+            raise InputError(f"Line {line} of {name} opens a quote that is not closed. Close it or remove it.")

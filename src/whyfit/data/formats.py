@@ -17,7 +17,7 @@ from whyfit.data import delimited, frames, limits
 from whyfit.data.cells import Cells, Reading, named
 from whyfit.data.grid import Grid, find_table
 
-IS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+IS_JSON = re.compile(rb'(\s*+(#|//|```)[^\n]*+)*+\s*(\[\s*)?\{\s*["}]')
 IS_ARFF = re.compile(rb"(?i)(\s*+%[^\n]*+)*+\s*@relation\s")
 IS_LIBSVM = re.compile(
     rb"(\s*+#[^\n]*+)*+(\s*[-+]?[\d.]++ *\n)*+\s*[-+]?[\d.]++( qid:\d+)?( +\d+:[-+\d.eE]++)++ *(#|$|\n)"
@@ -104,7 +104,7 @@ def read_json(text: bytes, name: str, notes: Notes) -> Cells:
     """JSON Lines, or an array of objects. Numbers stay as they are written."""
     document, lines = text.decode(), []
     decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).raw_decode
-    between = re.compile(r"[\s,\[\]\ufeff]*")
+    between = re.compile(r"(?:[\s,\[\]\ufeff]|(?:#|//|```).*)*+")
 
     def records() -> Iterator[Any]:
         line, start, end = 1, 0, 0
@@ -141,9 +141,7 @@ def read_arff(text: bytes, name: str, notes: Notes) -> Cells:
     grid = delimited.split_grid(delimited.without_padding(body, dialect), name, dialect, first_line)
     rows = np.flatnonzero(grid.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
     if len(wrong := rows[grid.lengths[rows] != len(attributes)]):
-        raise InputError(
-            f"Line {grid.lines[wrong[0]]} of {name} does not have the {len(attributes)} values declared."
-        )
+        raise InputError(f"Line {grid.lines[wrong[0]]} of {name} does not have the {len(attributes)} values declared.")
     columns = [column.str.strip_chars().replace("?", None) for column in grid.frame[rows, : len(attributes)]]
     frame = named(columns, [attribute.strip("'\"") for attribute, _ in attributes], name, notes)
     nominal = frozenset(attribute.strip("'\"") for attribute, kind in attributes if kind == "{")
@@ -158,10 +156,8 @@ def read_libsvm(text: bytes, name: str) -> Cells:
         features, labels = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{name} begins as a libsvm file but does not go on as one: {error}.") from error
-    limits.check_shape(name, *features.shape, limits.MAX_SPARSE_CELLS)
+    limits.check_shape(name, features.shape[0], features.shape[1], limits.MAX_SPARSE_CELLS)
     dense = features.toarray(order="F")
     columns = {"column 1": labels.astype(np.int64) if np.all(labels % 1 == 0) else labels}
-    columns |= {
-        f"column {i + 1 if i else 0}": dense[:, i] for i in range(dense.shape[1]) if i or dense[:, 0].any()
-    }
+    columns |= {f"column {i + 1 if i else 0}": dense[:, i] for i in range(dense.shape[1]) if i or dense[:, 0].any()}
     return Cells(pl.DataFrame(columns), name, is_sparse=True)

@@ -32,16 +32,12 @@ def from_object(data: Any, notes: Notes) -> Cells:
             raise InputError("The table's columns differ in length.")
         if lengths == {-1}:
             return from_records([dict(data)], _NAME, notes)
-        return from_polars(
-            named((_series(list(values)) for values in data.values()), data, _NAME, notes), _NAME, notes
-        )
+        return from_polars(named((_series(list(values)) for values in data.values()), data, _NAME, notes), _NAME, notes)
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         return from_records(data, _NAME, notes)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return from_polars(pl.DataFrame(data), _NAME, notes)
-    raise InputError(
-        f"A table is a path, a Polars or pandas frame or a list of dicts, not {type(data).__name__}."
-    )
+    raise InputError(f"A table is a path, a Polars or pandas frame or a list of dicts, not {type(data).__name__}.")
 
 
 def from_polars(frame: pl.DataFrame, name: str, notes: Notes) -> Cells:
@@ -129,7 +125,7 @@ def _series(values: list[Any]) -> pl.Series:
             return pl.Series(values, dtype=pl.String)
         if types <= {bool, np.bool_}:
             return pl.Series([None if value is None else bool(value) for value in values], dtype=pl.Boolean)
-        if all(issubclass(kind, Real) and kind is not bool for kind in types):
+        if bool not in types and all(issubclass(kind, Real) for kind in types):
             convert = int if all(issubclass(kind, Integral) for kind in types) else float
             numbers = [None if value is None else convert(value) for value in values]
             return pl.Series(numbers, dtype=pl.Int64 if convert is int else pl.Float64)

@@ -88,9 +88,7 @@ def _count_filled(frame: pl.DataFrame, first: pl.Series) -> Ints:
     counts = frame.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy().astype(np.int64)
     doubtful = np.flatnonzero((first == "").to_numpy() & (counts > 0))  # these may hold nothing but spaces
     if len(doubtful):
-        counts[doubtful] = (
-            frame[doubtful].select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
-        )
+        counts[doubtful] = frame[doubtful].select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
     return counts
 
 
@@ -110,17 +108,11 @@ def _repeated_headers(grid: Grid, first: pl.Series, header: Row, is_kept: Mask, 
 def _footer(grid: Grid, head: Head, is_kept: Mask, n_filled: Ints) -> list[int]:
     """The last rows, if they are nearly empty and are set off from the table or do not fit it."""
     rows = np.flatnonzero(is_kept)
-    tail = [*takewhile(lambda row: n_filled[row] <= max(head.usual_filled / 2, 1), rows[:0:-1][:_FOOT_ROWS])][
-        ::-1
-    ]
-    blanks_are_rare = (
-        np.count_nonzero(n_filled[rows[0] : rows[-1]] == 0) < len(rows) / 2 if len(rows) else False
-    )
+    tail = [*takewhile(lambda row: n_filled[row] <= max(head.usual_filled / 2, 1), rows[:0:-1][:_FOOT_ROWS])][::-1]
+    blanks_are_rare = np.count_nonzero(n_filled[rows[0] : rows[-1]] == 0) < len(rows) / 2 if len(rows) else False
     for position, row in enumerate(tail):
         (cells,) = grid.rows(row, row + 1)
-        is_prose = n_filled[row] == 1 and (
-            grid.lengths[row] == 1 or (" " in cells[0] and head.misfits(cells) > 0)
-        )
+        is_prose = n_filled[row] == 1 and (grid.lengths[row] == 1 or (" " in cells[0] and head.misfits(cells) > 0))
         if head.usual_filled > 1 and (is_prose or (n_filled[row - 1] == 0 and blanks_are_rare)):
             return tail[position:]
     return []
@@ -128,15 +120,14 @@ def _footer(grid: Grid, head: Head, is_kept: Mask, n_filled: Ints) -> list[int]:
 
 def _totals(grid: Grid, head: Head, first: pl.Series, is_kept: Mask) -> list[int]:
     """Last rows that are called totals and are unlike the rest, or that add up the rest; and subtotals."""
-    rows, found = np.flatnonzero(is_kept).tolist(), []
+    rows = np.flatnonzero(is_kept).tolist()
+    found: list[int] = []
     while len(rows) > 2 and len(found) < 4:
         (cells,) = grid.rows(rows[-1], rows[-1] + 1)
         labels = pl.Series(cells).str.contains(_TOTALS).arg_true()
         is_unusual = head.misfits(cells) > 0 or any(not cells[i] for i in head.always_filled)
         is_named = len(labels) > 0 and not head.recurs(labels[0], cells[labels[0]])
-        if not (
-            (is_named and is_unusual) or ((is_named or is_unusual) and _adds_up(grid, head, rows, cells))
-        ):
+        if not ((is_named and is_unusual) or ((is_named or is_unusual) and _adds_up(grid, head, rows, cells))):
             break
         found.append(rows.pop())
     if found:  # only a table with a grand total is searched for subtotals
@@ -162,9 +153,7 @@ def _has_row_names(body: Grid, header_length: int) -> bool:
     """R writes a name before each row and none above them."""
     if len(body.frame) < 2 or not np.all(body.lengths == header_length + 1):
         return False
-    return (
-        not body.frame.to_series(header_length).is_null().all() and body.frame.to_series(0).is_unique().all()
-    )
+    return not body.frame.to_series(header_length).is_null().all() and body.frame.to_series(0).is_unique().all()
 
 
 def _check_lengths(body: Grid, names: Row, header_length: int, name: str, notes: Notes) -> None:
@@ -173,12 +162,10 @@ def _check_lengths(body: Grid, names: Row, header_length: int, name: str, notes:
     is_long, is_short = np.zeros(len(body.lines), bool), body.lengths < n_named
     for column in body.frame.get_columns()[header_length:]:
         is_long |= (column.str.strip_chars() != "").fill_null(False).to_numpy()
-    usual = np.bincount(body.lengths).argmax()
+    usual = int(np.bincount(body.lengths).argmax())
     is_long |= (body.lengths > max(usual, header_length)) & (np.mean(body.lengths > usual) < 0.01)
     ends_empty = body.frame.to_series(n_named - 1).is_null().to_numpy()
-    is_habit = is_short.sum() > 2 and np.all(
-        ends_empty == is_short
-    )  # some programs never write empty last cells
+    is_habit = is_short.sum() > 2 and np.all(ends_empty == is_short)  # some programs never write empty last cells
     if (is_wrong := is_long if is_habit else is_long | is_short).any():
         row = int(is_wrong.argmax())
         raise InputError(

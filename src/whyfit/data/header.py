@@ -9,7 +9,7 @@ from whyfit.data.numbers import MISSING_WORDS
 
 Row: TypeAlias = tuple[str, ...]  # stripped; an empty cell is ""
 
-_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d\s.,:/'’+-]*([eET][-+]?\d[\d:.+-]*Z?)?[-%)$€£ ]*|[-+]?inf")  # noqa: RUF001
+_FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d\s.,:/'’+-]*([eET][-+]?\d[\d:.+-]*Z?)?[-%)$€£ ]*|[-+]?inf")
 _RULE = re.compile(r"[-=:+ ]{3,}")
 
 
@@ -24,9 +24,7 @@ class Head:
         self.usual_filled = median_high(self._filled[i] for i in later) if rows else 0
         self.usual_length = mode(lengths[i] for i in later) if rows else 0
         self._body = [rows[i] for i in later if self._filled[i] > self.usual_filled / 2] if rows else []
-        self._counts = [
-            Counter(filter(None, cells)) for cells in zip(*(rows[i] for i in used if rows), strict=True)
-        ]
+        self._counts = [Counter(filter(None, cells)) for cells in zip(*(rows[i] for i in used if rows), strict=True)]
         self.number_columns, self.always_filled = [], []
         for column, cells in enumerate(zip(*self._body, strict=True)):
             present = [cell for cell in cells if cell.lower() not in MISSING_WORDS]
@@ -43,15 +41,10 @@ class Head:
             return None, full[0]
         first_data = next((i for i in full if self._is_data(i)), len(self.rows))
         above = [i for i in full if i < first_data]
-        above = (
-            above
-            or [i for i in range(first_data) if is_full[i] and self._lengths[i] == self.usual_length][-1:]
-        )
+        above = above or [i for i in range(first_data) if is_full[i] and self._lengths[i] == self.usual_length][-1:]
         if not above:
             return (first_data, first_data + 1) if has_header else (None, first_data)
-        header = max(
-            above, key=lambda i: min(self._n_names(i), max(self.usual_filled, self._n_names(first_data)))
-        )
+        header = max(above, key=lambda i: min(self._n_names(i), max(self.usual_filled, self._n_names(first_data))))
         return header, header + 1 + self._is_second_header(header + 1)
 
     def names(self, header: int | None) -> Row:
@@ -109,7 +102,8 @@ class Head:
             return True
         if any(map(_is_figure, row)) or any(self._category_votes(row)):
             return False
-        return self.misfits(row) >= min(2, self._filled[i])
+        is_only_units = sum(bool(row[column]) for column in self.number_columns) == self._filled[i]
+        return self.misfits(row) >= (1 if is_only_units else 2)
 
 
 def _is_figure(cell: str) -> bool:

@@ -52,9 +52,7 @@ def _from_text(text: pl.Series, converter: Converter) -> Finding | None:
         if dates.share_like_dates(present) >= 0.5:
             moments = converter.to_dates(text, Style())
             return _as_dates(moments) if _is_mostly_read(text, moments) else None
-        if numbers.parse(present, ".").count() < 0.1 * len(present) and not (
-            unit := numbers.shared_unit(present)
-        ):
+        if numbers.parse(present, ".").count() < 0.1 * len(present) and not (unit := numbers.shared_unit(present)):
             return None
     converted = converter.to_numbers(text, Style(unit=unit))
     if not _is_mostly_read(text, converted):
@@ -78,9 +76,7 @@ def _is_mostly_read(text: pl.Series, converted: Converted) -> bool:
 
 
 def _why_codes(text: pl.Series) -> str:
-    suspects = text.filter(
-        (text.str.len_bytes() > 15) | (text.str.head(1).is_in(["0", " ", "=", "'"]) & (text != "0"))
-    )
+    suspects = text.filter((text.str.len_bytes() > 15) | (text.str.head(1).is_in(["0", " ", "=", "'"]) & (text != "0")))
     if suspects.str.contains(r"""^[ ='"]*0\d+[ "]*$""").any():
         return "codes with leading zeros"
     return "codes of 16 digits or more" if suspects.str.contains(r"""^[ ='"]*\d{16,}[ "]*$""").any() else ""
@@ -106,21 +102,14 @@ def _as_numbers(column: pl.Series, converted: Converted, converter: Converter) -
     if constant := _constant(converted):
         return constant
     low, high = cast(float, values.min()), cast(float, values.max())
-    is_whole = values.dtype.is_integer() or bool(
-        (values.head(1000) % 1 == 0).all() and (values % 1 == 0).all()
-    )
-    if is_whole and 19_000_101 <= low and high <= 21_001_231:
+    is_whole = values.dtype.is_integer() or bool((values.head(1000) % 1 == 0).all() and (values % 1 == 0).all())
+    if is_whole and low >= 19_000_101 and high <= 21_001_231:
         moments = dates.from_numbers(values)
         if moments.null_count() == values.null_count():
             return _as_dates(converted._replace(values=moments), "dates written as 20240131")
-    if _DATE_NAME.search(column.name) and 15_000 < low and high < 75_000:
+    if _DATE_NAME.search(column.name) and low > 15_000 and high < 75_000:
         return _as_dates(converted._replace(values=dates.from_numbers(values)), "a spreadsheet's day numbers")
-    if (
-        is_whole
-        and len(values) > _FEW
-        and not values.has_nulls()
-        and high - low + 1 >= _NEARLY_ALL * len(values)
-    ):
+    if is_whole and len(values) > _FEW and not values.has_nulls() and high - low + 1 >= _NEARLY_ALL * len(values):
         if _ID_NAME.search(column.name) and values.n_unique() >= _NEARLY_ALL * len(values):
             return Finding("identifier", "named like one, and nearly every value differs", converted)
         if low in (0, 1) and converter.cells.frame.width > 2 and (values.diff() == 1).all():
@@ -134,9 +123,7 @@ def _as_words(column: pl.Series, what: str = "", declared: bool = False) -> Find
     n_present, n_distinct = text.count(), text.drop_nulls().n_unique()
     if n_distinct > _FEW and not declared:
         sample = spread(text)
-        n_words = (
-            sample.str.count_matches(r"\S+") + sample.str.count_matches(r"[\p{Han}\p{Hiragana}]")
-        ).sum()
+        n_words = (sample.str.count_matches(r"\S+") + sample.str.count_matches(r"[\p{Han}\p{Hiragana}]")).sum()
         if n_words >= 3 * len(sample) and (n_distinct > n_present / 2 or n_words >= 8 * len(sample)):
             return Finding("text", f"about {n_words / len(sample):.0f} words a cell", Converted(text))
         if n_distinct >= _NEARLY_ALL * n_present and n_present > len(text) / 2:

@@ -17,15 +17,11 @@ def check_bytes(name: str, unpacked: int, packed: int) -> None:
     if unpacked > MAX_BYTES:
         raise InputError(f"{name} holds more than the limit of {MAX_BYTES >> 30} GB. Use a sample of it.")
     if unpacked > max(ALWAYS_UNPACKED, MAX_PACKING * packed):
-        raise InputError(
-            f"{name} unpacks to more than the limit of {MAX_PACKING} times its size. Unpack it first."
-        )
+        raise InputError(f"{name} unpacks to more than the limit of {MAX_PACKING} times its size. Unpack it first.")
 
 
 def check_shape(name: str, n_rows: int, n_columns: int, max_cells: int = MAX_CELLS) -> None:
     if n_columns > MAX_COLUMNS:
         raise InputError(f"{name} has {n_columns:,} columns; the limit is {MAX_COLUMNS:,}.")
     if n_rows * n_columns > max_cells:
-        raise InputError(
-            f"{name} has {n_rows:,} rows of {n_columns:,} cells; the limit is {max_cells:,} cells."
-        )
+        raise InputError(f"{name} has {n_rows:,} rows of {n_columns:,} cells; the limit is {max_cells:,} cells.")

@@ -6,27 +6,8 @@ from typing import Literal
 import polars as pl
 
 MISSING_WORDS = frozenset(
-    [
-        "",
-        "?",
-        "-",
-        "--",
-        "—",
-        "–",
-        ".",
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "nil",
-        "\\n",
-    ]  # noqa: RUF001
-    + ["missing", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
-)
+    ["", "?", "-", "--", "—", "–", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "missing"]
+) | {"\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 
 _CURRENCY = r"(?:US|R|A|C|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\.?|zł|Kč"
 _GROUPED = {  # by decimal mark; the middle groups may have two digits, as in India
@@ -44,9 +25,9 @@ def tidy(text: pl.Series) -> pl.Series:
 
 def _bare(text: pl.Series) -> pl.Series:
     """Sign, digits and marks alone."""
-    text = tidy(text).str.replace_all("[−–]", "-").str.replace_all(rf" ?(?:{_CURRENCY}|%) ?", "")  # noqa: RUF001
+    text = tidy(text).str.replace_all("[−–]", "-").str.replace_all(rf" ?(?:{_CURRENCY}|%) ?", "")
     text = text.str.replace(r"^\( ?([^-+]*?) ?\)$|^([^-+]+?) ?-$|^- (.*)$", "-$1$2$3")
-    return text.str.replace_all(r"(\d)['’](\d)", "$1 $2").str.strip_prefix("'")  # noqa: RUF001
+    return text.str.replace_all(r"(\d)['’](\d)", "$1 $2").str.strip_prefix("'")
 
 
 def decimal_mark(text: pl.Series) -> Literal[".", ",", "?.", "?,", ""]:
@@ -77,11 +58,9 @@ def parse(text: pl.Series, decimal: str, unit: str = "") -> pl.Series:
     for mark in (decimal, "." if decimal == "," else ","):
         fits = (values.is_null() & bare.str.contains(_GROUPED[mark])).fill_null(False)
         if fits.any():
-            plain = bare.str.replace_all("[ ,]" if mark == "." else "[ .]", "").str.replace(
-                ",", ".", literal=True
-            )
+            plain = bare.str.replace_all("[ ,]" if mark == "." else "[ .]", "").str.replace(",", ".", literal=True)
             values = plain.zip_with(fits, values)
-    is_percent = (text.str.contains("[%％]") & ~values.str.contains("[eE]")).fill_null(False)  # noqa: RUF001
+    is_percent = (text.str.contains("[%％]") & ~values.str.contains("[eE]")).fill_null(False)
     values = (values + "e-2").zip_with(is_percent, values.fill_null(bare.str.replace("∞", "inf")))
     return values.cast(pl.Float64, strict=False).fill_nan(None)
 
@@ -97,9 +76,7 @@ def shared_unit(text: pl.Series) -> str:
 def stand_in(values: pl.Series) -> float | None:
     """A value such as -200 or 9999 that recurs far outside the others, and so probably means "missing"."""
     for extreme in (values.min(), values.max()):
-        if isinstance(extreme, int | float) and re.fullmatch(
-            r"(-9{2,}|9{3,}|-[1-9]0{2,})(\.0|\.9+)?", str(extreme)
-        ):
+        if isinstance(extreme, int | float) and re.fullmatch(r"(-9{2,}|9{3,}|-[1-9]0{2,})(\.0|\.9+)?", str(extreme)):
             others = values.filter(values != extreme).cast(pl.Float64).to_numpy()
             if len(others) and values.count() - len(others) >= max(3, len(values) / 500):
                 low, high = others.min(), others.max()

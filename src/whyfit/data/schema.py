@@ -45,17 +45,11 @@ def infer(
         return Finding(given[column.name], "as given", converted)
 
     with threads.limit(None if len(cells.frame) >= _MANY_ROWS else 1):
-        findings = dict(
-            zip(cells.frame.columns, threads.each(decide, cells.frame.get_columns()), strict=True)
-        )
+        findings = dict(zip(cells.frame.columns, threads.each(decide, cells.frame.get_columns()), strict=True))
     for name, (kind, _, converted) in findings.items():
         _note_unreadable(cells, cells.frame[name], kind, converted, notes)
-    _note_stand_ins(
-        {name: found.converted.values for name, found in findings.items() if found.kind == "number"}, notes
-    )
-    columns = tuple(
-        Column(name, kind, reason, values.style) for name, (kind, reason, values) in findings.items()
-    )
+    _note_stand_ins({name: found.converted.values for name, found in findings.items() if found.kind == "number"}, notes)
+    columns = tuple(Column(name, kind, reason, values.style) for name, (kind, reason, values) in findings.items())
     return columns, pl.DataFrame({name: found.converted.values for name, found in findings.items()})
 
 
@@ -104,9 +98,7 @@ def _refuse_if_mostly_unreadable(cells: Cells, written: pl.Series, kind: Kind, c
         )
 
 
-def _note_unreadable(
-    cells: Cells, written: pl.Series, kind: Kind, converted: Converted, notes: Notes
-) -> None:
+def _note_unreadable(cells: Cells, written: pl.Series, kind: Kind, converted: Converted, notes: Notes) -> None:
     if len(rows := converted.unreadable):
         notes.add(
             f"Column {written.name!r} has {counted(len(rows), 'cell')} that cannot be read as a "
@@ -121,6 +113,4 @@ def _note_stand_ins(columns: dict[str, pl.Series], notes: Notes) -> None:
         if (value := numbers.stand_in(values)) is not None:
             by_value.setdefault(value, []).append(name)
     for value, names in by_value.items():
-        notes.add(
-            f"{value:g} looks like a stand-in for a missing value in {listing(names)}. It was read as a number."
-        )
+        notes.add(f"{value:g} looks like a stand-in for a missing value in {listing(names)}. It was read as a number.")

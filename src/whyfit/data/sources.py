@@ -48,9 +48,7 @@ def _unpacked(data: bytes, name: str) -> bytes:
         if {"[Content_Types].xml", "mimetype"} & set(files):
             return data  # a workbook
         if len(files) != 1:
-            raise InputError(
-                f"{name} is an archive of {listing(files) or 'nothing'}. Unpack it and name one file."
-            )
+            raise InputError(f"{name} is an archive of {listing(files) or 'nothing'}. Unpack it and name one file.")
         return _drain(name, archive.open(files[0]).read, packed.tell)
 
 
@@ -67,9 +65,7 @@ def as_utf8(data: bytes, name: str, encoding: str | None, notes: Notes) -> bytes
     if encoding is None:
         match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
         if match is None:
-            raise InputError(
-                f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding."
-            )
+            raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding.")
         if match.encoding == "cp1252":
             notes.add(f"Read {name} as Windows-1252. If letters look wrong, give --encoding.")
         text = data if match.encoding == "utf_8" else match.output()

@@ -24,9 +24,7 @@ class Layout:
 
     def take(self, rows: Ints) -> "Layout":
         """The layout of some of the rows."""
-        return Layout(
-            len(rows), *(None if a is None else a[rows] for a in (self.strata, self.units, self.time))
-        )
+        return Layout(len(rows), *(None if a is None else a[rows] for a in (self.strata, self.units, self.time)))
 
 
 def split(layout: Layout, shares: Sequence[float], seed: int) -> list[Ints]:
@@ -40,11 +38,7 @@ def split(layout: Layout, shares: Sequence[float], seed: int) -> list[Ints]:
     bounds = np.cumsum(shares)[:-1] / np.sum(shares)
     parts = _by_time(layout, bounds) if layout.time is not None else _at_random(layout, bounds, seed)
     if layout.time is None and len(np.unique(parts)) < len(shares):  # a few large units: deal them by count
-        units = (
-            np.arange(layout.n_rows)
-            if layout.units is None
-            else np.unique(layout.units, return_inverse=True)[1]
-        )
+        units = np.arange(layout.n_rows) if layout.units is None else np.unique(layout.units, return_inverse=True)[1]
         n_units = int(units.max()) + 1
         order = np.random.default_rng(seed).permutation(n_units)
         parts = np.searchsorted(bounds, order / max(n_units - 1, 1))[units]
@@ -77,9 +71,7 @@ def slices_of(y: Floats, n_slices: int = 10) -> Ints:
 
 def _at_random(layout: Layout, bounds: Floats, seed: int) -> Ints:
     random = np.random.default_rng(seed)
-    units = (
-        np.arange(layout.n_rows) if layout.units is None else np.unique(layout.units, return_inverse=True)[1]
-    )
+    units = np.arange(layout.n_rows) if layout.units is None else np.unique(layout.units, return_inverse=True)[1]
     sizes = np.bincount(units)
     strata = np.zeros(len(sizes), np.int64)
     if layout.strata is not None:  # a unit of several classes counts as its rarest

@@ -56,6 +56,6 @@ def _write(frame: pl.DataFrame, suffix: str, file: BinaryIO) -> None:
     elif suffix in (".jsonl", ".ndjson"):
         frame.write_ndjson(file)
     elif suffix == ".json":
-        frame.write_json(file)
+        file.write(frame.write_json().encode())
     else:
         _without_formulas(frame).write_csv(file, separator="\t" if suffix == ".tsv" else ",")

@@ -18,9 +18,7 @@ from whyfit.report.sections import Line, LinePlot, MatrixPlot, Plot, Section, Ta
 
 _CURVE_POINTS = 100
 _MOST_CLASSES_DRAWN = 30
-_AREA_CELLS = (
-    100_000  # rows x classes; past this, the areas for many classes are measured only when asked for
-)
+_AREA_CELLS = 100_000  # rows x classes; past this, the areas for many classes are measured only when asked for
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,13 +49,9 @@ class Evaluation:
             plots.append(LinePlot("Precision against recall", "recall", "precision", (line, chance)))
         if line := self.curves.get("calibration"):
             ideal = Line("ideal", (line.x[0], line.x[-1]), (line.x[0], line.x[-1]), is_reference=True)
-            plots.append(
-                LinePlot("True against predicted", "mean prediction", "mean true value", (line, ideal))
-            )
+            plots.append(LinePlot("True against predicted", "mean prediction", "mean true value", (line, ideal)))
         if 0 < len(self.classes) <= _MOST_CLASSES_DRAWN:
-            plots.append(
-                MatrixPlot("Confusion matrix", "predicted", "true", self.classes, self.confusion_matrix)
-            )
+            plots.append(MatrixPlot("Confusion matrix", "predicted", "true", self.classes, self.confusion_matrix))
         return Section("The test rows in detail", (self._heading(),), tuple(plots), (self._table(),))
 
     def _heading(self) -> str:
@@ -66,19 +60,14 @@ class Evaluation:
         return f"{counted(self.n_rows, 'row')}.{rates}"
 
     def _table(self) -> Table:
-        rows = (
-            (METRICS[name].title, text.with_interval(estimate)) for name, estimate in self.metrics.items()
-        )
+        rows = ((METRICS[name].title, text.with_interval(estimate)) for name, estimate in self.metrics.items())
         return Table(("metric", "value (95% interval)"), tuple(rows))
 
     def __repr__(self) -> str:
         parts = [self._heading(), text.aligned(self._table())]
         if 0 < len(self.classes) <= 10:
             names = [text.short(name, 16) for name in self.classes]
-            rows = (
-                (name, *(f"{n:,.0f}" for n in row))
-                for name, row in zip(names, self.confusion_matrix, strict=True)
-            )
+            rows = ((name, *(f"{n:,.0f}" for n in row)) for name, row in zip(names, self.confusion_matrix, strict=True))
             parts.append(text.aligned(Table(("true \\ predicted", *names), tuple(rows))))
         return "\n\n".join(parts)
 
@@ -90,9 +79,7 @@ def evaluate(truth: Truth, predicted: Floats) -> Evaluation:
         names = [name for name in names if name not in ["f1", *costly]]
     estimates = truth.estimate({name: truth.statistic(name, predicted) for name in [truth.metric, *names]})
     if truth.metric not in estimates:
-        raise InputError(
-            f"{METRICS[truth.metric].title} has no value here: every row scored has the same target."
-        )
+        raise InputError(f"{METRICS[truth.metric].title} has no value here: every row scored has the same target.")
     confusion = metrics.confusion_matrix(truth.y, predicted, truth.weight).tolist() if truth.classes else []
     return Evaluation(
         n_rows=len(predicted),
@@ -110,8 +97,7 @@ def _curves(truth: Truth, predicted: Floats) -> dict[str, Line]:
     if not truth.classes:  # means of slices, since a scatter plot would put the user's rows in the model file
         slices = np.unique(slices_of(predicted, min(20, len(predicted) // 10 + 1)), return_inverse=True)[1]
         means = (
-            np.bincount(slices, truth.weight * v) / np.bincount(slices, truth.weight)
-            for v in (predicted, truth.y)
+            np.bincount(slices, truth.weight * v) / np.bincount(slices, truth.weight) for v in (predicted, truth.y)
         )
         return {"calibration": _line(*means)}
     is_positive = truth.y == truth.positive
@@ -127,9 +113,5 @@ def _curves(truth: Truth, predicted: Floats) -> dict[str, Line]:
 def _line(x: Floats, y: Floats) -> Line:
     """Points spread evenly along the curve's length, so that a steep start is not lost."""
     length = np.append(0, np.cumsum(np.abs(np.diff(x)) + np.abs(np.diff(y))))
-    kept = (
-        np.searchsorted(length, np.linspace(0, length[-1], _CURVE_POINTS))
-        if len(x) > _CURVE_POINTS
-        else slice(None)
-    )
+    kept = np.searchsorted(length, np.linspace(0, length[-1], _CURVE_POINTS)) if len(x) > _CURVE_POINTS else slice(None)
     return Line("model", tuple(x[kept].tolist()), tuple(y[kept].tolist()))

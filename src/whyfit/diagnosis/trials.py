@@ -80,9 +80,7 @@ class Bench:
         predictors, parts, training_losses, sizes = zip(*threads.each(run_fold, self.folds), strict=True)
         predicted = np.concatenate(parts)
         loss = self.validation.loss_of(predicted)
-        return Trial(
-            recipe, list(predictors), predicted, loss, float(np.mean(training_losses)), float(np.mean(sizes))
-        )
+        return Trial(recipe, list(predictors), predicted, loss, float(np.mean(training_losses)), float(np.mean(sizes)))
 
     def gain(self, before: Trial[R], after: Trial[R]) -> Estimate:
         return self.validation.gain(before.predicted, after.predicted)
@@ -93,7 +91,7 @@ def thinned(rows: Ints) -> Ints:
 
 
 def climb(bench: Bench, recipe: R, on_fold: Callable[[], None]) -> tuple[list[Trial[R]], Trial[R]]:
-    """Add capacity while that helps, or else take it away while that does. Return all trials, small to large, and the best."""
+    """Add capacity, or else take it away, while that helps. Return all trials, small to large, and the best."""
     best = bench.run(recipe, on_fold=on_fold)
     trials = [best]
     for remedy, needed in [(MORE_CAPACITY, _WORTH_GROWING), (LESS_CAPACITY, 0.0)]:

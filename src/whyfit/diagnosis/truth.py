@@ -40,6 +40,4 @@ class Truth:
         """The share of the loss of `before` that `after` removes, with an interval from paired resamples."""
         old, new = self.statistic(self.loss, before), self.statistic(self.loss, after)
         floor = max(1e-12 * float(np.abs(self.y).max()), 1e-300)  # two perfect models tie
-        return self.estimate({"gain": lambda weight: 1 - max(new(weight), floor) / max(old(weight), floor)})[
-            "gain"
-        ]
+        return self.estimate({"gain": lambda weight: 1 - max(new(weight), floor) / max(old(weight), floor)})["gain"]

@@ -45,7 +45,7 @@ def helps(gain: Estimate) -> bool:
 
 
 def is_small(gain: Estimate) -> bool:
-    return not helps(gain) and gain.high < _RULED_OUT
+    return not helps(gain) and gain.high < _RULED_OUT and gain.high - gain.low < 4 * _RULED_OUT
 
 
 def decide(evidence: Evidence) -> Verdict:
@@ -54,13 +54,9 @@ def decide(evidence: Evidence) -> Verdict:
     if evidence.n_test < _FEW_TEST_ROWS:
         return "cannot_tell"
     in_test, in_validation = evidence.over_constant, evidence.over_constant_in_validation
-    if in_test.low <= 0:  # validation alone can show a signal only if the test rows do not contradict it
-        if in_validation.low < _MATTERS / 2 or in_test.high < in_validation.low:
-            return (
-                "no_signal"
-                if in_test.high < 2 * _RULED_OUT and in_test.value < _MATTERS
-                else "cannot_tell"
-            )
+    shows_in_validation = _MATTERS / 2 <= in_validation.low <= in_test.high  # and the test rows allow for it
+    if in_test.low <= 0 and not shows_in_validation:
+        return "no_signal" if in_test.high < 2 * _RULED_OUT and in_test.value < _MATTERS else "cannot_tell"
     if helps(evidence.from_capacity):
         return "both" if helps(evidence.from_rows) else "high_bias"
     if helps(evidence.from_rows):
@@ -70,20 +66,18 @@ def decide(evidence: Evidence) -> Verdict:
 
 def leak(evidence: Evidence) -> Finding:
     column, gain = evidence.best_column, evidence.column_over_constant
-    message = (
-        f"{short(column)} alone removes {gain.value:.1%} of the loss. Is it known at the time of prediction?"
-    )
+    message = f"{short(column)} alone removes {gain.value:.1%} of the loss. Is it known at the time of prediction?"
     return Finding("leak", "critical", (column,), message, {"share_of_loss_removed": gain.value})
 
 
 def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
     """What only the user can do, best first."""
     more_rows = Advice("Collect more rows.", None, "add labelled rows and train again")
-    more_columns = Advice(
-        "Add columns that say something new about the target.", None, "add columns and train again"
-    )
+    more_columns = Advice("Add columns that say something new about the target.", None, "add columns and train again")
     larger = Advice("Boost for longer, or with larger trees.", None, "fit an estimator from whyfit.learners")
-    no_tuning = Advice(f"Skip tuning: a larger model {effect(evidence.from_capacity)}.", evidence.from_capacity, "no change")
+    no_tuning = Advice(
+        f"Skip tuning: a larger model {effect(evidence.from_capacity)}.", evidence.from_capacity, "no change"
+    )
     option = f"--drop {shlex.quote(evidence.best_column)}"
     by_verdict = {
         "suspect": [Advice(f"If it is not known in time, train again with {option}", None, option)],

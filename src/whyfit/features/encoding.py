@@ -46,9 +46,7 @@ class Feature:
             out[:, 2], out[:, 3] = values.dt.weekday().to_numpy(), seconds % _DAY
         elif self.column.kind == "text":
             words = _words(values)
-            known = words.join(
-                pl.DataFrame({"word": self.levels}, {"word": pl.String}).with_row_index("level"), "word"
-            )
+            known = words.join(pl.DataFrame({"word": self.levels}, {"word": pl.String}).with_row_index("level"), "word")
             out[:] = 0
             out[:, 0] = np.bincount(words["row"].to_numpy(), minlength=len(out))
             out[known["row"].to_numpy(), 1 + known["level"].to_numpy()] = 1
@@ -96,9 +94,7 @@ class Encoder:
         if n_unknown.any():
             names = [self.columns[owner].name for owner in self.owners[columns[n_unknown > 0]]]
             cells = counted(int(n_unknown.sum()), "cell")
-            notes.add(
-                f"Found {cells} with a category that was unseen or very rare in training, in {listing(names)}."
-            )
+            notes.add(f"Found {cells} with a category that was unseen or very rare in training, in {listing(names)}.")
 
 
 def _levels(column: Column, values: pl.Series) -> tuple[str, ...]:

@@ -29,9 +29,7 @@ def encode(frame: Any, levels: Levels) -> Floats:
     for position, column in enumerate(_columns(frame)):
         if position in levels:
             indices, values = _factorize(column)
-            X[:, position] = np.array([levels[position].get(value, -1) for value in values] + [np.nan])[
-                indices
-            ]
+            X[:, position] = np.array([levels[position].get(value, -1) for value in values] + [np.nan])[indices]
             continue
         try:
             X[:, position] = _numbers(column)

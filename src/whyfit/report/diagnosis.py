@@ -10,9 +10,7 @@ from whyfit.core.intervals import Estimate
 from whyfit.report import text
 from whyfit.report.sections import Section
 
-Verdict = Literal[
-    "suspect", "no_signal", "high_bias", "high_variance", "both", "at_limit", "good", "cannot_tell"
-]
+Verdict = Literal["suspect", "no_signal", "high_bias", "high_variance", "both", "at_limit", "good", "cannot_tell"]
 
 
 @dataclass(frozen=True)
@@ -82,4 +80,5 @@ class Diagnosis:
         return text.labelled(self.subject, self.summary)
 
     def _repr_html_(self) -> str:
-        return f'<iframe sandbox srcdoc="{html.escape(self.to_html())}" style="width:100%;height:48em;border:0"></iframe>'
+        style = "width:100%;height:48em;border:0"
+        return f'<iframe sandbox srcdoc="{html.escape(self.to_html())}" style="{style}"></iframe>'

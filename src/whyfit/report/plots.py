@@ -14,6 +14,7 @@ from whyfit.report.sections import BarPlot, LinePlot, MatrixPlot, Plot
 from whyfit.report.text import figure, short
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9772b", "#8a919a"
+_STEPS = [1, 2, 5, 10]
 _TICKS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
@@ -65,7 +66,7 @@ def _lines(axes: Axes, plot: LinePlot) -> None:
                 label=line.label,
             )
     axes.set_ylabel(printable(plot.y_label))
-    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(5))
+    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(5, steps=_STEPS))
     axes.yaxis.set_major_formatter(_TICKS)
     axes.grid(alpha=0.2)
     axes.legend()
@@ -79,7 +80,7 @@ def _bars(axes: Axes, plot: BarPlot) -> None:
         end = max(0, bar.value, *bar.interval or ())
         axes.annotate(figure(bar.value), (end, position), (4, 0), textcoords="offset points", va="center")
     axes.set_yticks(range(len(plot.bars)), [short(printable(bar.label), 24) for bar in plot.bars])
-    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(4))
+    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(4, steps=_STEPS))
     axes.margins(x=0.2)
     axes.invert_yaxis()
 

@@ -68,9 +68,7 @@ def select(
     is_kept = _leave_out(cells, np.ones(len(y), bool), np.isnan(y), "without a target", notes)
     if not is_kept.any():
         raise InputError(f"{cells.name} has no row with a target.")
-    weights = (
-        np.ones(len(y)) if weight is None else _weights(cells, cells.find(weight), is_kept, reading, notes)
-    )
+    weights = np.ones(len(y)) if weight is None else _weights(cells, cells.find(weight), is_kept, reading, notes)
     rows = np.flatnonzero(_leave_out(cells, is_kept, weights == 0, "with a weight of zero", notes))
     groups = None if group is None else _groups(cells.frame[cells.find(group)].gather(rows))
     typed = typed if len(rows) == len(y) else typed[rows]

@@ -70,15 +70,11 @@ class TableModel:
             raise InputError("This model predicts a number, so it has no probabilities. Call predict.")
         return self._read_and_predict(rows, reading)
 
-    def predict_table(
-        self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]
-    ) -> pl.DataFrame:
+    def predict_table(self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]) -> pl.DataFrame:
         """What `whyfit predict` writes: the `keep` columns, `prediction`, then the probabilities or a 90% range."""
         notes = Notes()
         cells = read_cells(rows, reading, notes)
-        kept = [
-            cells.frame[cells.find(name)] for name in dict.fromkeys([keep] if isinstance(keep, str) else keep)
-        ]
+        kept = [cells.frame[cells.find(name)] for name in dict.fromkeys([keep] if isinstance(keep, str) else keep)]
         predicted = self._predict(cells, reading, notes)
         if self.bands is not None:
             low, high = self.bands.around(predicted)

@@ -1,7 +1,7 @@
 """From a user's table and options to the rows, columns and splits that training works on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -75,9 +75,7 @@ def prepare(
     columns, left_out, typed = _features(cells, roles, reading, notes)
     table = labelled.select(cells, typed, y, roles.weight, roles.group, reading, notes)
     if len(table.y) < MIN_ROWS:
-        raise InputError(
-            f"Too few rows: {cells.name} has {len(table.y)} with a target; training needs {MIN_ROWS}."
-        )
+        raise InputError(f"Too few rows: {cells.name} has {len(table.y)} with a target; training needs {MIN_ROWS}.")
 
     time = None if roles.time is None else _times(cells, roles, table.rows, reading)
     layout = Layout(len(table.y), table.y if target.labels else slices_of(table.y), table.units, time)
@@ -91,16 +89,12 @@ def prepare(
         )
         development, test_rows = np.arange(layout.n_rows), layout.n_rows + np.arange(len(new.y))
         table = _joined(table, new, columns, notes)
-    return Prepared(
-        roles, target, columns, left_out, table, layout, development, test_rows, int(np.isnan(y).sum())
-    )
+    return Prepared(roles, target, columns, left_out, table, layout, development, test_rows, int(np.isnan(y).sum()))
 
 
 def cannot_split(roles: Roles, layout: Layout) -> InputError:
     if layout.time is not None:
-        cause = f"{roles.time!r} has too few different times" + (
-            " at which a new group begins" * bool(roles.group)
-        )
+        cause = f"{roles.time!r} has too few different times" + (" at which a new group begins" * bool(roles.group))
     elif roles.group is not None:
         cause = f"{roles.group!r} has too few groups, or copies of rows tie them together"
     else:
@@ -113,9 +107,7 @@ def _features(
 ) -> tuple[list[Column], dict[str, str], pl.DataFrame]:
     """The columns to use, why each other one is left out, and the values of the first."""
     left_out = dict.fromkeys(roles.drop, "dropped")
-    left_out |= {
-        name: part for name, part in [(roles.group, "the groups"), (roles.weight, "the weights")] if name
-    }
+    left_out |= {name: part for name, part in [(roles.group, "the groups"), (roles.weight, "the weights")] if name}
     inferred: tuple[Column, ...] = ()
     if wanted := [name for name in cells.frame.columns if name != roles.target and name not in left_out]:
         types = {name: kind for name, kind in (roles.types or {}).items() if name in wanted}
@@ -133,9 +125,7 @@ def _features(
 def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
     name = str(roles.time)
     types = {name: roles.types[name]} if roles.types and name in roles.types else None
-    values = (
-        schema.infer(cells.only([name]), reading, Notes(is_silent=True), types)[1].to_series().gather(rows)
-    )
+    values = schema.infer(cells.only([name]), reading, Notes(is_silent=True), types)[1].to_series().gather(rows)
     if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
         raise InputError(f"--time needs dates or numbers, but {name!r} holds neither.")
     if values.has_nulls():
@@ -157,16 +147,12 @@ def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[In
 
 def _joined(table: Labelled, test: Labelled, columns: Sequence[Column], notes: Notes) -> Labelled:
     def comparable(typed: pl.DataFrame) -> pl.DataFrame:
-        as_kind = {"number": lambda values: values.cast(pl.Float64), "date": pl.Series.clone}
-        return pl.DataFrame(
-            [as_kind.get(column.kind, categories.as_text)(typed[column.name]) for column in columns]
-        )
+        words = [categories.as_text(typed[column.name]) for column in columns if column.kind in ("category", "text")]
+        return typed.with_columns(words)
 
     arrays = (np.append(first, second) for first, second in zip(table[1:], test[1:], strict=True))
-    joined = Labelled(pl.concat([comparable(table.typed), comparable(test.typed)]), *arrays)
+    joined = Labelled(pl.concat([comparable(table.typed), comparable(test.typed)], how="vertical_relaxed"), *arrays)
     copies, n_rows = units_of(joined.typed, joined.y), len(table.y)
     if n_seen := int(np.count_nonzero(copies[n_rows:] < n_rows)):
-        notes.add(
-            f"The training table has copies of {counted(n_seen, 'test row')}, which flatters the score."
-        )
+        notes.add(f"The training table has copies of {counted(n_seen, 'test row')}, which flatters the score.")
     return joined

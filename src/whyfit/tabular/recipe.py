@@ -14,10 +14,8 @@ from whyfit.learners.boosting.booster import Booster, Settings, fit_booster
 from whyfit.learners.trees.binning import Binned, bin_table
 from whyfit.learners.trees.grower import TreeRules
 
-MAX_ROUNDS = 1500
-
 _SIZES = (2, 4, 10, 31, 100, 256)  # leaves
-_MUCH_WORK = 100_000  # rows x outputs
+_PACES = ((100_000, 0.05, 1500), (200_000, 0.1, 800), (np.inf, 0.15, 400))  # up to this work: rate, rounds
 
 
 @dataclass(frozen=True)
@@ -38,19 +36,18 @@ class BoostingRecipe:
     truth: Truth
     n_leaves: int
     learning_rate: float
+    max_rounds: int
 
     @classmethod
     def plan(cls, X: Floats, is_category: Mask, truth: Truth, development: Ints) -> Self:
         """A starting point that depends on the table's size alone."""
-        learning_rate = 0.1 if work_in(truth, development) > _MUCH_WORK else 0.05
+        pace = next(pace[1:] for pace in _PACES if work_in(truth, development) <= pace[0])
         n_leaves = 10 if len(development) < 10_000 else 31
-        return cls(X, bin_table(X, is_category, development), truth, n_leaves, learning_rate)
+        return cls(X, bin_table(X, is_category, development), truth, n_leaves, *pace)
 
     def fit(self, training: Ints, validation: Ints) -> Fitted:
         held_out = len(training) + np.arange(len(validation))
-        return self._fit(
-            np.concatenate([training, validation]), len(training), MAX_ROUNDS, held_out, lambda: None
-        )
+        return self._fit(np.concatenate([training, validation]), len(training), self.max_rounds, held_out, lambda: None)
 
     def refit(self, rows: Ints, n_rounds: int, on_round: Callable[[], None] = lambda: None) -> Fitted:
         """Fit on all of `rows`, for a number of rounds that validation has found."""
@@ -59,17 +56,13 @@ class BoostingRecipe:
     def variants(self) -> Mapping[str, Self]:
         size = _SIZES.index(self.n_leaves)
         steps = {MORE_CAPACITY: size + 1, LESS_CAPACITY: size - 1}
-        return {
-            name: replace(self, n_leaves=_SIZES[step])
-            for name, step in steps.items()
-            if 0 <= step < len(_SIZES)
-        }
+        return {name: replace(self, n_leaves=_SIZES[step]) for name, step in steps.items() if 0 <= step < len(_SIZES)}
 
     def on_columns(self, columns: Ints, rows: Ints) -> Self:
-        """A quick model on a few columns, with bins from `rows`."""
+        """The same on a few columns, with bins from `rows`."""
         X = self.X[:, columns]
         table = bin_table(X, self.table.bins.is_category[columns], rows)
-        return replace(self, X=X, table=table, n_leaves=10, learning_rate=0.3)
+        return replace(self, X=X, table=table, n_leaves=min(self.n_leaves, 10))
 
     @property
     def loss(self) -> losses.Loss:
@@ -94,13 +87,9 @@ class BoostingRecipe:
             row_share=0.8 if is_wide else 1.0,
             column_share=0.7 if is_wide else 1.0,
         )
-        settings = Settings(
-            n_rounds, rules, round(2 / self.learning_rate), tolerance=1e-4, seed=self.truth.seed
-        )
+        settings = Settings(n_rounds, rules, round(2 / self.learning_rate), tolerance=1e-4, seed=self.truth.seed)
         y, weight = self.truth.y[rows], self.truth.weight[rows]
-        return Fitted(
-            fit_booster(self.table.take(rows), y, self.loss, settings, weight, validation, on_round), self.X
-        )
+        return Fitted(fit_booster(self.table.take(rows), y, self.loss, settings, weight, validation, on_round), self.X)
 
 
 def work_in(truth: Truth, rows: Ints) -> int:

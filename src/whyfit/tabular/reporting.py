@@ -23,7 +23,7 @@ _MOST_NAMED = 4  # left-out columns in the summary
 _CURVE_TITLES = {
     "rows": ("Do more rows help?", "training rows"),
     "leaves": ("Do larger trees help?", "leaves per tree"),
-    "rounds": ("Do more trees help?", "rounds"),
+    "rounds": ("Do more trees help?", "rounds, in the first fold"),
 }
 
 
@@ -97,9 +97,7 @@ def _subject(prepared: Prepared) -> str:
     else:
         about = target.column.reason if target.labels else f"a number, {figure(y.mean())} on average"
     used = counted(len(prepared.columns), "column")
-    return (
-        f"{counted(len(y), 'row')}, {used} used{left_out}. Predicting {short(target.column.name)} ({about})."
-    )
+    return f"{counted(len(y), 'row')}, {used} used{left_out}. Predicting {short(target.column.name)} ({about})."
 
 
 def _score(prepared: Prepared, evaluation: Evaluation) -> str:
@@ -111,9 +109,7 @@ def _score(prepared: Prepared, evaluation: Evaluation) -> str:
     beside = [name for name in usual if name != evaluation.metric and name in evaluation.metrics][:1]
     parts = [f"{METRICS[evaluation.metric].title} {with_interval(evaluation.score)}"]
     parts += [f"{METRICS[name].title} {evaluation.metrics[name].value:z,.3f}" for name in beside]
-    return (
-        f"{', '.join(parts)}, on {evaluation.n_rows:,} {_test_rows(prepared)} that had no part in any choice"
-    )
+    return f"{', '.join(parts)}, on {evaluation.n_rows:,} {_test_rows(prepared)} that had no part in any choice"
 
 
 def _test_rows(prepared: Prepared) -> str:
@@ -131,9 +127,7 @@ def _against(results: Results) -> str:
     parts = []
     for name, label in _baseline_names(results).items():
         remark = " (better)" if gains[name].high < 0 else " (a tie)" if gains[name].low <= 0 else ""
-        parts.append(
-            f"{label} {figure(results.baselines[name].value, results.evaluation.score.value)}{remark}"
-        )
+        parts.append(f"{label} {figure(results.baselines[name].value, results.evaluation.score.value)}{remark}")
     return "   ".join(parts)
 
 
@@ -151,9 +145,7 @@ def _more_rows(gain: Estimate) -> str:
 def _duplicates(prepared: Prepared) -> list[Finding]:
     units = np.asarray(prepared.layout.units)
     n_copies = 0 if prepared.roles.group else len(units) - len(np.unique(units))
-    message = (
-        f"Found {counted(n_copies, 'row')} that repeat another; each stayed with its copies in every split."
-    )
+    message = f"Found {counted(n_copies, 'row')} that repeat another; each stayed with its copies in every split."
     return [Finding("duplicates", "note", (), message, {"n_rows": n_copies})] if n_copies else []
 
 
@@ -163,8 +155,7 @@ def _baselines(prepared: Prepared, results: Results) -> Section:
     scores |= {label: results.baselines[name] for name, label in reversed(_baseline_names(results).items())}
     bars = tuple(Bar(label, score.value, (score.low, score.high)) for label, score in scores.items())
     leaned_on = tuple(
-        Bar(prepared.columns[i].name, 100 * results.shares[i])
-        for i in np.argsort(-results.shares, kind="stable")[:8]
+        Bar(prepared.columns[i].name, 100 * results.shares[i]) for i in np.argsort(-results.shares, kind="stable")[:8]
     )
     return Section(
         "Against what?",

@@ -96,9 +96,7 @@ def choose(cells: Cells, task: Task | None, reading: Reading, notes: Notes) -> t
         )
     reason = f"{n_distinct} classes"
     if task is None and is_numeric and n_distinct > 2:
-        reason += (
-            f", as it has only {n_distinct} whole numbers; --task regression would take them as quantities"
-        )
+        reason += f", as it has only {n_distinct} whole numbers; --task regression would take them as quantities"
     if cells.lines is None and values.dtype.is_numeric():  # the source has types, and the labels keep theirs
         values = (
             categories.tidy(written).set(values.is_null(), None)
@@ -113,7 +111,7 @@ def choose(cells: Cells, task: Task | None, reading: Reading, notes: Notes) -> t
 def _with_labels(column: Column, present: pl.Series) -> Target:
     counts = present.alias("label").value_counts().sort("label")
     labels = tuple(counts["label"].to_list())
-    label_type: LabelType = counts["label"].to_numpy().dtype.name  # type: ignore[assignment]
+    label_type: LabelType = counts["label"].to_numpy().dtype.name
     is_yes = categories.as_text(counts["label"])[-1].lower() in _YES
     return Target(column, labels, label_type, 1 if is_yes else int(counts["count"][1] <= counts["count"][0]))
 
@@ -123,6 +121,4 @@ def _note_odd_labels(target: Target, inferred: Column, notes: Notes) -> None:
     if "merging" in inferred.reason:
         notes.add(f"Labels in {name!r} that differ only in case were taken as one.")
     if blanks := [label for label in target.names if label.lower() in numbers.MISSING_WORDS - {"none", "-"}]:
-        notes.add(
-            f"{listing(blanks)} in {name!r} is taken as a class. If it means 'not known', empty those cells."
-        )
+        notes.add(f"{listing(blanks)} in {name!r} is taken as a class. If it means 'not known', empty those cells.")

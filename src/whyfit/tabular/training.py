@@ -27,7 +27,7 @@ from whyfit.report.diagnosis import Curve
 from whyfit.tabular.bands import Bands
 from whyfit.tabular.model import TableModel
 from whyfit.tabular.preparing import Prepared, Roles, cannot_split, prepare
-from whyfit.tabular.recipe import MAX_ROUNDS, BoostingRecipe, Fitted, work_in
+from whyfit.tabular.recipe import BoostingRecipe, Fitted, work_in
 from whyfit.tabular.reporting import Results, write_up
 from whyfit.tabular.target import Task
 
@@ -82,9 +82,7 @@ def _truth(prepared: Prepared, metric: str | None, seed: int) -> Truth:
     metric = metric or ("log_loss" if target.labels else "rmse")
     if METRICS[metric].for_classes != bool(target.labels):
         found = "classes" if target.labels else "numbers"
-        raise InputError(
-            f"{metric} is no metric for {found}, which {target.column.name!r} holds. See --task."
-        )
+        raise InputError(f"{metric} is no metric for {found}, which {target.column.name!r} holds. See --task.")
     return Truth(table.y, table.weight, table.units, target.names, target.positive, metric, seed)
 
 
@@ -93,9 +91,7 @@ def _train(prepared: Prepared, truth: Truth, notes: Notes) -> TableModel:
     encoder = Encoder.fit(prepared.columns, prepared.table.typed[development])
     bench = Bench(truth, prepared.layout, _folds(prepared, truth))
     with stage("Binning"):
-        start = BoostingRecipe.plan(
-            encoder.transform(prepared.table.typed), encoder.is_category, truth, development
-        )
+        start = BoostingRecipe.plan(encoder.transform(prepared.table.typed), encoder.is_category, truth, development)
     with stage("Choosing the trees' size") as on_fold:
         by_size, best = trials.climb(bench, start, on_fold)
     with stage("Trying fewer rows", 3 * len(bench.folds)) as on_fold:
@@ -104,8 +100,10 @@ def _train(prepared: Prepared, truth: Truth, notes: Notes) -> TableModel:
     with stage("Training on all rows", n_rounds) as on_round:
         final = best.recipe.refit(development, n_rounds, on_round)
     with stage("Scoring"):
-        shares = np.bincount(encoder.owners, final.booster.gain_by_column())
-        best_column, alone = _best_alone(bench, best.recipe, encoder, shares, development)
+        shares = np.bincount(encoder.owners, final.booster.gain_by_column()).astype(np.float64)
+        best_column, alone = encoder.columns[0].name, final
+        if len(encoder.columns) > 1:
+            best_column, alone = _best_alone(bench, best.recipe, encoder, shares, development)
         constant = best.recipe.refit(development, 0)
         held_out, predicted = truth.take(test), final(test)
         baselines = {"constant": constant(test), "one_column": alone(test)}
@@ -121,9 +119,7 @@ def _train(prepared: Prepared, truth: Truth, notes: Notes) -> TableModel:
         )
         results = Results(
             evaluation=evaluate(held_out, predicted),
-            baselines=held_out.estimate(
-                {name: held_out.statistic(truth.metric, p) for name, p in baselines.items()}
-            ),
+            baselines=held_out.estimate({name: held_out.statistic(truth.metric, p) for name, p in baselines.items()}),
             over_one_column=held_out.gain(baselines["one_column"], predicted),
             evidence=evidence,
             curves={
@@ -166,7 +162,7 @@ def _gain_from_capacity(bench: Bench, by_size: list[BoostingTrial], best: Boosti
     """What the next size gained; or, where the model hit its limit in size or in rounds, what the last step did."""
     position = next(position for position, trial in enumerate(by_size) if trial is best)
     gains = [bench.gain(*by_size[min(position, len(by_size) - 2) :][:2])]
-    if _rounds_for_all_rows(best) >= MAX_ROUNDS:
+    if _rounds_for_all_rows(best) >= best.recipe.max_rounds:
         halfway = [
             _staged(fitted, rows, [fitted.booster.n_rounds // 2])[0]
             for fitted, (_, rows) in zip(best.predictors, bench.folds, strict=True)
@@ -181,12 +177,14 @@ def _best_alone(
     """Of the columns that the model leans on most, the one that does best alone, and its model."""
     one_fold = replace(bench, folds=bench.folds[:1])
     candidates = np.argsort(-shares, kind="stable")[:_COLUMNS_TRIED_ALONE].tolist()
-    tried = threads.each(
-        lambda owner: one_fold.run(recipe.on_columns(np.flatnonzero(encoder.owners == owner), development)),
-        candidates,
-    )
-    owner, trial = min(zip(candidates, tried, strict=True), key=lambda pair: pair[1].loss)
-    return encoder.columns[owner].name, trial.recipe.refit(development, _rounds_for_all_rows(trial))
+
+    def alone(owner: int) -> BoostingRecipe:
+        return recipe.on_columns(np.flatnonzero(encoder.owners == owner), development)
+
+    losses = threads.each(lambda owner: one_fold.run(replace(alone(owner), learning_rate=0.5)).loss, candidates)
+    winner = candidates[int(np.argmin(losses))]
+    trial = one_fold.run(alone(winner))
+    return encoder.columns[winner].name, trial.recipe.refit(development, _rounds_for_all_rows(trial))
 
 
 def _by_rounds(bench: Bench, fitted: Fitted) -> Curve:
@@ -201,7 +199,4 @@ def _by_rounds(bench: Bench, fitted: Fitted) -> Curve:
 
 def _staged(fitted: Fitted, rows: Ints, rounds: list[int]) -> list[Floats]:
     booster = fitted.booster
-    return [
-        from_raw(booster.link, raw.copy())
-        for raw in booster.stages(booster.bins.apply(fitted.X[rows]), rounds)
-    ]
+    return [from_raw(booster.link, raw.copy()) for raw in booster.stages(booster.bins.apply(fitted.X[rows]), rounds)]

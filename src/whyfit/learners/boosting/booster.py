@@ -20,9 +20,7 @@ from whyfit.learners.trees.predictor import Tree, Trees
 MAX_TARGET = 1e30  # gradients are float32
 
 _MANY_CELLS = 150_000  # from this many rows x outputs, the derivatives are worth a thread's waking
-_LARGE_TABLE = (
-    2_000_000  # cells; threads then share each tree at little loss, and need no buffers of their own
-)
+_LARGE_TABLE = 2_000_000  # cells; threads then share each tree at little loss, and need no buffers of their own
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,7 @@ class Booster:
     trees: Trees
     constant: Floats  # (n_outputs,)
     link: Link
-    validation_loss: (
-        Floats  # before the first round and after each one, kept or not; empty without validation
-    )
+    validation_loss: Floats  # before the first round and after each one, kept or not; empty without validation
 
     def __post_init__(self) -> None:
         self.trees.check(len(self.bins.edges))
@@ -100,9 +96,7 @@ def fit_booster(
     training_weight = _training_weight(table, y, weight, validation)
     constant = loss.best_constant(y, training_weight)
     raw = np.repeat(constant[:, None], len(y), axis=1)
-    objective = Objective(
-        np.empty(raw.shape, np.float32), np.empty(raw.shape, np.float32), training_weight, raw
-    )
+    objective = Objective(np.empty(raw.shape, np.float32), np.empty(raw.shape, np.float32), training_weight, raw)
 
     trees: list[Tree] = []
     watch = _Watch(y, weight, validation, loss, settings, raw)
@@ -130,7 +124,7 @@ def _training_weight(table: Binned, y: Floats, weight: Floats | None, validation
     if not scaled.any():
         raise InputError("Every training row has a weight of zero.")
     scaled *= np.count_nonzero(scaled) / scaled.sum(dtype=np.float64)
-    return scaled
+    return np.asarray(scaled)
 
 
 def _rounds(
@@ -145,9 +139,7 @@ def _rounds(
 
     def grow_some(waiting: Iterator[tuple[int, int]], grower: Grower) -> list[tuple[int, Tree]]:
         if isinstance(loss, Quantile):
-            return [
-                (output, grow_quantile_tree(grower, rules, y, loss.level, key)) for output, key in waiting
-            ]
+            return [(output, grow_quantile_tree(grower, rules, y, loss.level, key)) for output, key in waiting]
         return [(output, grower.grow(output, key)) for output, key in waiting]
 
     pool_is_needed = n_growers > 1 or objective.raw.size >= _MANY_CELLS

@@ -53,7 +53,8 @@ class _Boosting(BaseEstimator):  # type: ignore[misc]
     }
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in self._parameter_constraints})
+        for name in self._parameter_constraints:
+            setattr(self, name, arguments[name])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -116,9 +117,7 @@ class _Boosting(BaseEstimator):  # type: ignore[misc]
         if not self._levels:
             return np.asarray(validate_data(self, X, reset=reset, **checks))
         if not frames.is_frame(X):
-            raise InputError(
-                "This model was fitted on a data frame with categories, so it needs one here too."
-            )
+            raise InputError("This model was fitted on a data frame with categories, so it needs one here too.")
         validate_data(self, X, reset=reset, skip_check_array=True)
         return np.asarray(check_array(frames.encode(X, self._levels), **checks))
 
@@ -235,9 +234,7 @@ class BoostingClassifier(ClassifierMixin, _Boosting):  # type: ignore[misc]
         self.classes_ = np.unique(y)
         check_classification_targets(self.classes_.repeat(2))
         if len(self.classes_) < 2:
-            raise InputError(
-                f"y has only one class, {self.classes_.tolist()[0]!r}: there is nothing to tell apart."
-            )
+            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}: there is nothing to tell apart.")
         if self.class_weight is not None:
             weight = compute_sample_weight(self.class_weight, y) * (1.0 if weight is None else weight)
         return (

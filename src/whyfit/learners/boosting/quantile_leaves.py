@@ -17,9 +17,7 @@ def grow_quantile_tree(grower: Grower, rules: TreeRules, y: Floats, level: float
     tree, space = grower.grow(0, key, add=False), grower.space
     buffers = np.empty((2, len(y)))
     residual = y - space.raw[0]
-    _set_quantiles(
-        space.leaves, space.shares, space.rows, residual, space.weight, level, buffers, tree.values
-    )
+    _set_quantiles(space.leaves, space.shares, space.rows, residual, space.weight, level, buffers, tree.values)
     values = rules.learning_rate * tree.values
     if rules.directions is not None:
         splits = np.frombuffer(tree.split_bytes, SPLIT)

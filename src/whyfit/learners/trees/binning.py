@@ -42,9 +42,7 @@ class Bins:
         require(self.edges, np.float64, None, N_BINS)
         for array, dtype in [(self.n_bins, np.int64), (self.is_category, np.bool_), (self.source, np.int64)]:
             require(array, dtype, len(self.edges))
-        if np.any(
-            (self.n_bins < 2) | (self.n_bins > N_BINS) | (self.source < 0) | (self.source >= len(self.edges))
-        ):
+        if np.any((self.n_bins < 2) | (self.n_bins > N_BINS) | (self.source < 0) | (self.source >= len(self.edges))):
             raise ValueError("the bins are not well formed")
 
     @cached_property
@@ -103,9 +101,7 @@ def fit_bins(X: Array, is_category: Mask | None = None, rows: Ints | None = None
     every_row: Ints | slice = slice(None) if rows is None else rows
     sample = every_row
     if n_rows > _SAMPLE:  # one row at random from each of that many stretches
-        picks = ((np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)) * n_rows / _SAMPLE).astype(
-            int
-        )
+        picks = ((np.arange(_SAMPLE) + np.random.default_rng(0).random(_SAMPLE)) * n_rows / _SAMPLE).astype(int)
         sample = picks if rows is None else rows[picks]
     cuts: dict[int, list[Floats]] = {}
 
@@ -138,9 +134,7 @@ def _choose_categories(values: Floats, counts: Floats) -> list[Floats]:
     n_frequent = int(np.count_nonzero(counts >= MIN_CATEGORY_ROWS))
     n_kept = min(max(n_frequent, MAX_CATEGORIES), (1 + MAX_OVERFLOW) * MAX_CATEGORIES)
     kept = values[np.argsort(-counts, kind="stable")[:n_kept]]
-    return [
-        np.sort(kept[first : first + MAX_CATEGORIES]) for first in range(0, len(kept) or 1, MAX_CATEGORIES)
-    ]
+    return [np.sort(kept[first : first + MAX_CATEGORIES]) for first in range(0, len(kept) or 1, MAX_CATEGORIES)]
 
 
 def _settled(X: Array) -> Array:
@@ -182,9 +176,7 @@ def _place_edges(values: Floats, counts: Floats, edges: Floats) -> int:
     for i in range(len(values) - 1):
         mass += counts[i]
         bins_left = N_BINS - 1 - n_edges
-        if bins_left > 1 and (
-            len(values) - i <= bins_left or (mass + counts[i + 1] / 2) * bins_left > remaining
-        ):
+        if bins_left > 1 and (len(values) - i <= bins_left or (mass + counts[i + 1] / 2) * bins_left > remaining):
             middle = values[i] / 2 + values[i + 1] / 2
             edges[n_edges] = middle if middle < values[i + 1] else values[i]  # neighbours, or infinity
             n_edges, remaining, mass = n_edges + 1, remaining - mass, 0.0

@@ -87,9 +87,7 @@ class Grower:
             *objective,
             sizes=np.zeros((n_blocks, 3)),
             packed=np.empty(n_rows, np.int64),
-            rows=np.zeros(
-                (n_parts, 2, -(-n_blocks // (stripe * n_parts)) * stripe * BLOCK + AHEAD), np.uint32
-            ),
+            rows=np.zeros((n_parts, 2, -(-n_blocks // (stripe * n_parts)) * stripe * BLOCK + AHEAD), np.uint32),
             tallies=_aligned_zeros(n_parts, TALLY_SIZE),
             histograms=_aligned_zeros(n_parts + max_leaves, int(widths.sum())),
             leaves=np.zeros(max_leaves, LEAF),

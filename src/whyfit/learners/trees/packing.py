@@ -84,9 +84,7 @@ def _power_of_two_below(value: float) -> Any:
 
 
 @helper
-def pack(
-    gradient: Singles, curvature: Singles, weight: Singles, first_row: int, plan: Record, out: Ints
-) -> int:
+def pack(gradient: Singles, curvature: Singles, weight: Singles, first_row: int, plan: Record, out: Ints) -> int:
     """Round and pack one block, and return its sum. Rows without weight, or not sampled, become 0."""
     key, row_limit, shift = plan.key, plan.row_limit, plan.count_bits
     gradient_scale = np.float32(plan.gradient_scale)

@@ -41,9 +41,7 @@ def _best_candidate(lefts: Ints, leaf: Record, plan: Record, direction: int, is_
     """The highest gain among `lefts` as float32 bits, with 255 minus its position as the lowest byte; or 0."""
     gradient, curvature, count = unpack(leaf.total, plan)
     l2 = plan.l2 + plan.group_l2 if is_group else plan.l2
-    unsplit = side_value(gradient, curvature, plan.l2, leaf, plan)[1] * np.float32(
-        1 + 1e-6
-    )  # rounding is no gain
+    unsplit = side_value(gradient, curvature, plan.l2, leaf, plan)[1] * np.float32(1 + 1e-6)  # rounding is no gain
     best = np.int32(0)
     for i in range(len(lefts)):
         left_gradient, left_curvature, left_count = unpack_halves(
@@ -76,9 +74,7 @@ def _improves(found: int, best: Record) -> Any:
 
 
 @helper
-def search_number(
-    running: Ints, index: int, column: Record, leaf: Record, plan: Record, best: Record
-) -> None:
+def search_number(running: Ints, index: int, column: Record, leaf: Record, plan: Record, best: Record) -> None:
     """Try every threshold of a number column, with its missing values on either side."""
     without_missing = stack_array(N_BINS, np.int64)
     missing = running[MISSING]
