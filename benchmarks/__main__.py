@@ -2,11 +2,14 @@
 
 import argparse
 
-from benchmarks import boosting
+from benchmarks import boosting, commands, reading
 
 RACES = {
     "boosting": boosting.fitting,
     "memory": boosting.memory,
+    "reading": reading.reading,
+    "start": commands.start_up,
+    "train": commands.training,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

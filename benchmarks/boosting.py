@@ -1,12 +1,10 @@
 """Boosting against LightGBM and XGBoost: 150 trees of 31 leaves, binning included."""
 
-import ctypes
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,20 +144,14 @@ def memory(pattern: str) -> None:
 
 def _print_peaks(shape: str, name: str) -> None:
     """What one fit adds to a warm process, and that process's peak."""
-
-    def megabytes(field: str) -> float:
-        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-
     case = generated(shape)
     X, y = case.split()[:2]
     model = estimator(name, case.is_regression)
     del case
     model.fit(X[:60], y[:60])
-    ctypes.CDLL(None).malloc_trim(0)  # or the fit would hide in memory that making the data has freed
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before = megabytes("VmRSS")
+    before = race.forget_peak()
     model.fit(X, y)
-    print(f"{megabytes('VmHWM') - before:.0f} {megabytes('VmHWM'):.0f}")
+    print(f"{race.peak() - before:.0f} {race.peak():.0f}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """What every race shares: timing, the real tables, and the printed table."""
 
 import csv
+import ctypes
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -26,6 +28,18 @@ def best_times(runners: dict[str, Callable[[], Any]], repeats: int = 3) -> dict[
             if repeat:
                 best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def peak() -> float:
+    """This process's peak resident megabytes (Linux)."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def forget_peak() -> float:
+    """Start measuring the peak from here, and return the megabytes now in use."""
+    ctypes.CDLL(None).malloc_trim(0)  # or new arrays would hide in memory that has been freed
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak()
 
 
 def table_index() -> Iterator[dict[str, str]]:

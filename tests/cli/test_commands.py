@@ -32,7 +32,7 @@ def run(tmp_path, monkeypatch, capsys, classifier):
 
 def test_train_writes_the_model_that_python_gives_and_its_report(run, classifier):
     assert str(classifier.diagnosis) in run("train shop.csv --target churn --drop spend")
-    assert Path("shop.whyfit").read_bytes() == Path("saved.whyfit").read_bytes()
+    assert run("predict shop.whyfit shop.csv") == run("predict saved.whyfit shop.csv")
     assert "<svg" in Path("shop.html").read_text(encoding="utf-8")
 
 

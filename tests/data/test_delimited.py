@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import sys
 import zipfile
 
@@ -29,6 +30,7 @@ SILENT = {
     "bars": CLEAN.replace(",", "|"),
     "runs of spaces": CLEAN.replace("item ", '"item ').replace(",Z", '",Z').replace(",O", '",O').replace(",", "   "),
     "padded and quoted": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
+    "spaces and decimal commas": re.sub(r"(item \d+)", r'"\1"', CLEAN).replace(",", " ").replace(".", ","),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),

@@ -52,4 +52,7 @@ def test_a_random_dialect_reads_back(read, seed):
     writer.writerows([*row, *trailing] for row in [names, *zip(*cells, strict=True)])
     table = read(text.getvalue().encode(draw.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])))
     rows = zip(zip(*values, strict=True), zip(*cells, strict=True), strict=True)
-    assert (table.columns, table.rows()) == (names, [row for row, written in rows if any(written)])
+    assert ([name.strip() for name in table.columns], table.rows()) == (
+        names,
+        [row for row, written in rows if any(written)],
+    )

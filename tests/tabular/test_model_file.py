@@ -114,13 +114,13 @@ def test_a_mutated_file_is_refused_or_predicts(load, seed):
         node[key] = draw.choice([None, -1, 2**70, 1e300, "x", "text", "date", "city", [], {}, [1], True])
 
     def change_arrays(arrays):
-        name = draw.choice(sorted(arrays))
+        name = draw.choice([name for name in sorted(arrays) if arrays[name].size])
         array = arrays[name].copy()
         cells = array.reshape(-1)
         cells[draw.randrange(len(cells))] = np.array(draw.choice([-1, 0, 1, 3, 255, 257, 2**31 - 1])).astype(
             array.dtype
         )
-        arrays[name] = draw.choice([array, array, array, array[:-1], array[:0], array[None], array.astype(np.int16)])
+        arrays[name] = draw.choice([array, array, array, array[:-1], array[:0], array[None], array.view(np.int8)])
 
     content = rewritten(change_manifest=change_manifest) if seed % 2 else rewritten(change_arrays=change_arrays)
     try:

@@ -74,6 +74,8 @@ def named(columns: Iterable[pl.Series], names: Iterable[object], source: str, no
     kept: dict[str, tuple[int, pl.Series]] = {}
     for position, (column, given) in enumerate(zip(columns, names, strict=True), 1):
         name = " ".join(unicodedata.normalize("NFC", str(given)).split()) or f"column {position}"
+        if name.startswith("^") and name.endswith("$"):
+            name += " "  # or Polars would take it for a pattern, and find no column
         if name not in kept:
             kept[name] = position, column
         elif kept[name][1].equals(column):

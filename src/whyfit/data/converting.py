@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from whyfit.core.errors import InputError
@@ -31,8 +32,11 @@ class Converted(NamedTuple):
 
 def spread(column: pl.Series) -> pl.Series:
     """A few hundred of the cells that are not empty, from all over the column."""
-    present = column.drop_nulls()
-    return present.gather_every(len(present) // _SAMPLE + 1)
+    present = column.drop_nulls() if column.null_count() > len(column) / 2 or len(column) < 2 * _SAMPLE else column
+    if len(present) <= _SAMPLE:
+        return present
+    rows = np.random.default_rng(0).integers(len(present), size=_SAMPLE)  # a fixed stride could follow a cycle
+    return present[np.unique(rows)].drop_nulls()
 
 
 class Converter:
@@ -52,17 +56,18 @@ class Converter:
             return Converted(column.cast(pl.Float64).fill_nan(None))
         is_integer = column.dtype.is_integer() or column.dtype == pl.Boolean
         text = column if is_integer else column.cast(pl.String)
-        if text.head(_SAMPLE).cast(pl.Int64, strict=False).null_count() == text.head(_SAMPLE).null_count():
+        if text.head(_SAMPLE).cast(pl.Int64, strict=False).count() >= text.head(_SAMPLE).count() / 2:
             whole = text.cast(pl.Int64, strict=False)
-            if whole.null_count() == text.null_count():
+            if not len(_unreadable(text, whole)):
                 return Converted(whole)
         text = text.cast(pl.String)
-        plain = text.cast(pl.Float64, strict=False).fill_nan(None)
+        plain = text.cast(pl.Float64, strict=False)
+        plain = plain.fill_nan(None) if plain.is_nan().any() else plain
         mark = self._decimal_mark(text, plain, stored)
 
         # Only the cells that the plain reading does not settle take the slow way, once for each spelling.
-        rows = (text.is_not_null() & (plain.is_null() | (mark == ","))).arg_true()
-        if len(rows):
+        if mark == "," or plain.null_count() > text.null_count():
+            rows = (text.is_not_null() if mark == "," else text.is_not_null() & plain.is_null()).arg_true()
             parsed = _by_spelling(text.gather(rows), lambda cells: numbers.parse(cells, mark or ".", stored.unit))
             plain = plain.scatter(rows, parsed)
             is_whole = (plain % 1 == 0).all() and (plain.abs() < 2**53).all()
@@ -105,7 +110,7 @@ class Converter:
             return "."
         mark: str = numbers.decimal_mark(spread(figures))
         if mark not in (".", ","):
-            mark = numbers.decimal_mark(figures.unique())
+            mark = numbers.decimal_mark(figures)
         if not mark.startswith("?"):
             return mark
         # Where commas separate the cells, or nothing does, a point is a decimal point unless shown otherwise.
@@ -144,4 +149,6 @@ def _unreadable(text: pl.Series, values: pl.Series) -> pl.Series:
     if values.null_count() == text.null_count():
         return _NO_ROWS
     rows = (values.is_null() & text.is_not_null()).arg_true()
-    return rows.filter(numbers.tidy(text.gather(rows)).is_not_null())
+    cells = text.gather(rows).cast(pl.String)
+    written = cells.unique()
+    return rows.filter(cells.is_in(written.filter(numbers.tidy(written).is_not_null()).implode()))

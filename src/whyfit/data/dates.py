@@ -60,6 +60,8 @@ def parse(text: pl.Series, order: str) -> pl.Series:
     pending = text.drop_nulls().head(1)
     if pending.str.contains(_ANY).any():  # most columns are clean and of one shape
         moments = _parse_shape(text, pending[0], order)
+    if moments.null_count() == text.null_count():
+        return moments
     rows = (moments.is_null() & text.is_not_null()).arg_true()
     pending = _simplified(tidy(text.gather(rows)))
     is_left = pending.str.contains(_ANY).fill_null(False)

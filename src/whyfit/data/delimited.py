@@ -15,6 +15,7 @@ from whyfit.data.grid import Grid
 
 _SEPARATORS = "\t;|,"  # on a tie the first wins: a comma is the likeliest to be part of the values
 _HEAD_LINES = 200
+_BLOCK = 2**20
 
 
 class Dialect(NamedTuple):
@@ -26,14 +27,14 @@ class Dialect(NamedTuple):
 def read_grid(text: bytes, name: str) -> tuple[Grid, str]:
     """The cells of UTF-8 text with plain line feeds, and its separator: " " stands for runs of spaces."""
     head = _head(text, name)
-    lengths = {separator: _lengths(head, Dialect(separator)) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda separator: _regularity(lengths[separator]))
+    scores = {separator: _regularity(head, separator) for separator in _SEPARATORS}
+    separator = max(_SEPARATORS, key=scores.__getitem__)
     n_lines = len(re.findall(rb"(?m)^ *[^\s#]", head))
-    if _regularity(lengths[separator]) <= n_lines / 2 or not lengths[separator]:
-        spaced = _lengths(_tabs_for_spaces(head), Dialect("\t"))
-        if _regularity(spaced) > max(0.9 * n_lines - 2, 1, _regularity(lengths[separator])):
-            return split_grid(_tabs_for_spaces(text), name, Dialect("\t")), " "
-    if not lengths[separator]:  # one column
+    has_only_decimal_commas = separator == "," and not re.search(rb"\D,|,\D|,\d*,", head)
+    is_doubtful = scores[separator] <= n_lines / 2 or has_only_decimal_commas
+    if is_doubtful and _regularity(_tabs_for_spaces(head), "\t") > max(0.9 * n_lines - 2, 1, scores[separator]):
+        return split_grid(_tabs_for_spaces(text), name, Dialect("\t")), " "
+    if not scores[separator]:  # one column
         return split_grid(text, name, Dialect(",")), ","
     if re.match(rb"[^\n]*?%b +\S" % re.escape(separator.encode()), head):
         text = without_padding(text, Dialect(separator))
@@ -86,12 +87,12 @@ def _split(text: bytes, dialect: Dialect, length: int, in_order: bool) -> tuple[
     names = [str(position) for position in range(length)]
     table = csv.read_csv(
         pa.BufferReader(text),
-        csv.ReadOptions(column_names=names, use_threads=not in_order, block_size=limits.MAX_LINE_BYTES),
+        csv.ReadOptions(column_names=names, use_threads=not in_order, block_size=_block_size(text)),
         csv.ParseOptions(
             delimiter=dialect.separator,
             quote_char=dialect.quote,
             escape_char=dialect.escape,
-            newlines_in_values=True,
+            newlines_in_values=dialect.quote.encode() in text,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
@@ -103,6 +104,12 @@ def _split(text: bytes, dialect: Dialect, length: int, in_order: bool) -> tuple[
         ),
     )
     return pl.DataFrame(pl.from_arrow(table, rechunk=False)), odd
+
+
+def _block_size(text: bytes) -> int:
+    """Small blocks stay in the cache, but a line must fit in one. Lines are short if every stretch has an end."""
+    has_ends = all(text.find(b"\n", start, start + _BLOCK // 8) >= 0 for start in range(0, len(text), _BLOCK // 8))
+    return _BLOCK if has_ends and b'"' not in text else limits.MAX_LINE_BYTES
 
 
 def _with_odd_records(frame: pl.DataFrame, odd: list[Any], dialect: Dialect, widest: int, lengths: Any) -> pl.DataFrame:
@@ -152,8 +159,11 @@ def _lengths(head: bytes, dialect: Dialect) -> Counter[int]:
     return Counter(record.actual_columns for record in reversed(records))
 
 
-def _regularity(lengths: Counter[int]) -> float:
+def _regularity(head: bytes, separator: str) -> float:
     """How many records agree on a length; those of other lengths count for a little."""
+    lengths = _lengths(head, Dialect(separator))
+    if lengths and head.count(b'"') % 2:  # a stray quote may have swallowed most of them
+        lengths |= _lengths(head.replace(b'"', b""), Dialect(separator))
     return max(lengths.values(), default=0) * 0.75 + lengths.total() * 0.25
 
 

@@ -45,7 +45,7 @@ def from_polars(frame: pl.DataFrame, name: str, notes: Notes) -> Cells:
     columns = [plain for column in frame for plain in _plain(column)]
     frame = named(columns, [column.name for column in columns], name, notes)
     categories = frozenset(column.name for column in frame if column.dtype in (pl.Categorical, pl.Enum))
-    return Cells(frame.cast(dict.fromkeys(categories, pl.String)), name, categories=categories)
+    return Cells(frame.with_columns(frame[words].cast(pl.String) for words in categories), name, categories=categories)
 
 
 def from_records(records: Iterable[Mapping[Any, Any]], name: str, notes: Notes) -> Cells:

@@ -49,17 +49,14 @@ def find_table(grid: Grid, name: str, has_header: bool | None, notes: Notes) -> 
     skip([row for row in range(start) if row != header and any(head.rows[row])], "what is above the rows")
     if header is None:
         notes.add(f"{name} has no header, so its columns are 'column 1', 'column 2' and so on.")
-    first = grid.frame.to_series(0).str.strip_chars().fill_null("")
+    first = grid.frame.to_series(0).str.strip_chars(" \t\ufeff").fill_null("")
     n_filled = _count_filled(grid.frame, first)
     is_blank = n_filled == 0
     is_kept[n_rows - int(np.argmin(is_blank[::-1])) :] = False
     if width > 1:  # in a single column, a blank line is a missing value
         skip(np.flatnonzero(is_kept & is_blank), "the empty rows")
         is_odd = (n_filled == 1) | (grid.lengths != head.usual_length)
-        is_comment = first.str.contains(r"^(#($|[\s#])|//\s|```)").to_numpy() | (
-            first.str.starts_with("#").to_numpy() & (grid.lengths == 1)
-        )
-        skip(np.flatnonzero(is_kept & is_odd & is_comment), "the comments")
+        skip(_comments(grid, first, np.flatnonzero(is_kept & is_odd)), "the comments")
         if header is not None:
             skip(_repeated_headers(grid, first, head.rows[header], is_kept, n_filled), "a repeated header")
         skip(_footer(grid, head, is_kept, n_filled), "what is below the rows")
@@ -85,16 +82,25 @@ def find_table(grid: Grid, name: str, has_header: bool | None, notes: Notes) -> 
 
 
 def _count_filled(frame: pl.DataFrame, first: pl.Series) -> Ints:
-    counts = frame.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy().astype(np.int64)
+    counts = np.full(len(frame), frame.width)
+    for column in filter(pl.Series.has_nulls, frame):
+        counts -= column.is_null().to_numpy()
     doubtful = np.flatnonzero((first == "").to_numpy() & (counts > 0))  # these may hold nothing but spaces
     if len(doubtful):
         counts[doubtful] = frame[doubtful].select(pl.sum_horizontal(pl.all().str.strip_chars() != "")).to_series()
     return counts
 
 
+def _comments(grid: Grid, first: pl.Series, odd_rows: Ints) -> Ints:
+    """A row such as "#7,Oslo" is data, so a mark without a space after it counts only on a line of one cell."""
+    starts = first.gather(odd_rows)
+    is_bare = starts.str.starts_with("#").to_numpy() & (grid.lengths[odd_rows] == 1)
+    return odd_rows[starts.str.contains(r"^(#($|[\s#])|//\s|```)").to_numpy() | is_bare]
+
+
 def _repeated_headers(grid: Grid, first: pl.Series, header: Row, is_kept: Mask, n_filled: Ints) -> list[int]:
     """Copies of the header, as where files were joined, each with the titles just above it."""
-    candidates = np.flatnonzero((first.str.strip_chars_start("\ufeff") == header[0]).to_numpy() & is_kept)
+    candidates = np.flatnonzero((first == header[0]).to_numpy() & is_kept)
     if not len(candidates):
         return []
     is_same = [pl.nth(i).fill_null("").str.strip_chars() == header[i] for i in range(1, len(header))]
@@ -120,7 +126,7 @@ def _footer(grid: Grid, head: Head, is_kept: Mask, n_filled: Ints) -> list[int]:
 
 def _totals(grid: Grid, head: Head, first: pl.Series, is_kept: Mask) -> list[int]:
     """Last rows that are called totals and are unlike the rest, or that add up the rest; and subtotals."""
-    rows = np.flatnonzero(is_kept).tolist()
+    rows = np.flatnonzero(is_kept)
     found: list[int] = []
     while len(rows) > 2 and len(found) < 4:
         (cells,) = grid.rows(rows[-1], rows[-1] + 1)
@@ -129,14 +135,14 @@ def _totals(grid: Grid, head: Head, first: pl.Series, is_kept: Mask) -> list[int
         is_named = len(labels) > 0 and not head.recurs(labels[0], cells[labels[0]])
         if not ((is_named and is_unusual) or ((is_named or is_unusual) and _adds_up(grid, head, rows, cells))):
             break
-        found.append(rows.pop())
+        found, rows = [*found, int(rows[-1])], rows[:-1]
     if found:  # only a table with a grand total is searched for subtotals
         is_subtotal = first.str.contains(r"(?i)^sub-?total\b|\S total$").to_numpy() & is_kept
         found += np.flatnonzero(is_subtotal).tolist()
     return sorted(set(found))
 
 
-def _adds_up(grid: Grid, head: Head, rows: list[int], cells: Row) -> bool:
+def _adds_up(grid: Grid, head: Head, rows: Ints, cells: Row) -> bool:
     """Whether the last of `rows` holds the sum of the others, in at least half of its number columns."""
     filled = [i for i in head.number_columns if cells[i]][:10]
     n_sums = 0

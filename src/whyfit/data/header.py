@@ -10,6 +10,7 @@ from whyfit.data.numbers import MISSING_WORDS
 Row: TypeAlias = tuple[str, ...]  # stripped; an empty cell is ""
 
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d\s.,:/'’+-]*([eET][-+]?\d[\d:.+-]*Z?)?[-%)$€£ ]*|[-+]?inf")
+_YEAR = re.compile(r"(18|19|20|21)\d\d")
 _RULE = re.compile(r"[-=:+ ]{3,}")
 
 
@@ -80,18 +81,16 @@ class Head:
     def _is_data(self, i: int) -> bool:
         row = self.rows[i]
         figures = [row[column] for column in self.number_columns if _is_figure(row[column])]
-        if self.misfits(row) or self._lengths[i] < self.usual_length or self._counts_upwards(i, figures):
+        if self.misfits(row) or self._lengths[i] < self.usual_length or self._has_numbers_for_names(i, figures):
             return False
         votes = self._category_votes(row)
         return len(figures) + sum(votes) > len(votes) - sum(votes)
 
-    def _counts_upwards(self, i: int, figures: list[str]) -> bool:
-        """Whether a row's numbers are names: years in a row, or 0, 1, 2 as pandas writes for unnamed columns."""
-        if len(figures) < 2 or not all(figure.isdecimal() and len(figure) < 5 for figure in figures):
-            return False
-        values = [int(figure) for figure in figures]
-        is_years = all(1800 < value < 2200 for value in values) and values == sorted(set(values))
-        is_positions = values == list(range(len(values))) and len(values) > 2
+    def _has_numbers_for_names(self, i: int, figures: list[str]) -> bool:
+        """Years in ascending order, or 0, 1, 2 as pandas writes for unnamed columns."""
+        names = [cell for cell in self.rows[i] if cell]
+        is_positions = len(names) > 2 and names == [str(position) for position in range(len(names))]
+        is_years = len(figures) > 1 and all(map(_YEAR.fullmatch, figures)) and figures == sorted(set(figures))
         return (is_years or is_positions) and i < len(self.rows) - 1
 
     def _is_second_header(self, i: int) -> bool:

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple, TypeAlias, cast, get_args
 
+import numpy as np
 import polars as pl
 
 from whyfit.core.errors import counted
@@ -44,10 +45,12 @@ def _from_text(text: pl.Series, converter: Converter) -> Finding | None:
     sample = spread(text)
     unit, share = "", sample.cast(pl.Float64, strict=False).count() / max(len(sample), 1)
     if share < 0.5:
+        if not sample.str.contains(r"\d").any() and {cell.strip().lower() for cell in sample} - numbers.MISSING_WORDS:
+            return None
         present = numbers.tidy(sample).drop_nulls()
         if present.is_empty():  # words for "missing" all but fill the column
             present = spread(numbers.tidy(text))
-        if not present.str.contains(r"\d").any():
+        if present.is_empty():
             return None
         if dates.share_like_dates(present) >= 0.5:
             moments = converter.to_dates(text, Style())
@@ -76,7 +79,8 @@ def _is_mostly_read(text: pl.Series, converted: Converted) -> bool:
 
 
 def _why_codes(text: pl.Series) -> str:
-    suspects = text.filter((text.str.len_bytes() > 15) | (text.str.head(1).is_in(["0", " ", "=", "'"]) & (text != "0")))
+    lengths = text.str.len_bytes()
+    suspects = text.filter((lengths > 15) | ((lengths > 1) & ((text < "1") | (text > "9999"))))
     if suspects.str.contains(r"""^[ ='"]*0\d+[ "]*$""").any():
         return "codes with leading zeros"
     return "codes of 16 digits or more" if suspects.str.contains(r"""^[ ='"]*\d{16,}[ "]*$""").any() else ""
@@ -118,23 +122,28 @@ def _as_numbers(column: pl.Series, converted: Converted, converter: Converter) -
     return Finding("number", " ".join(["whole numbers" if is_whole else "numbers", *written]), converted)
 
 
+def _count_distinct(text: pl.Series) -> int:
+    """By sorting 64-bit hashes, which is several times as fast as a hash table of the cells."""
+    hashes = np.sort(text.drop_nulls().hash().to_numpy())
+    return 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+
+
 def _as_words(column: pl.Series, what: str = "", declared: bool = False) -> Finding:
     text = categories.as_text(column)
-    n_present, n_distinct = text.count(), text.drop_nulls().n_unique()
-    if n_distinct > _FEW and not declared:
-        sample = spread(text)
+    sample, n_present = spread(text), text.count()
+    if not declared and sample.n_unique() > _FEW:
+        n_distinct = _count_distinct(text)
         n_words = (sample.str.count_matches(r"\S+") + sample.str.count_matches(r"[\p{Han}\p{Hiragana}]")).sum()
         if n_words >= 3 * len(sample) and (n_distinct > n_present / 2 or n_words >= 8 * len(sample)):
             return Finding("text", f"about {n_words / len(sample):.0f} words a cell", Converted(text))
         if n_distinct >= _NEARLY_ALL * n_present and n_present > len(text) / 2:
             reason = ", ".join(filter(None, [what, "nearly every value differs"]))
             return Finding("identifier", reason, Converted(text))
-    merged, n_merged = categories.merge_spellings(text)
-    n_distinct = n_distinct if merged is text else merged.drop_nulls().n_unique()
+    merged, n_distinct, n_merged = categories.merge_spellings(text)
     parts = [
         what,
         counted(n_distinct, "value"),
         f"after merging {counted(n_merged, 'spelling')}" * bool(n_merged),
     ]
     converted = Converted(merged if column.dtype == pl.String else column)
-    return _constant(converted) or Finding("category", ", ".join(filter(None, parts)), converted)
+    return (n_distinct < 2 and _constant(converted)) or Finding("category", ", ".join(filter(None, parts)), converted)

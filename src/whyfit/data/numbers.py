@@ -36,7 +36,10 @@ def decimal_mark(text: pl.Series) -> Literal[".", ",", "?.", "?,", ""]:
     >>> [decimal_mark(pl.Series(cells)) for cells in (["1,5"], ["1,234.5"], ["1,234", "12"], ["12"])]
     [',', '.', '?,', '']
     """
-    bare = _bare(text.filter(text.str.contains("[.,]")))
+    marked = text.filter(text.str.contains("[.,]"))
+    if marked.is_empty():
+        return ""
+    bare = _bare(marked.unique())
     as_point, as_comma = (bare.str.contains(_GROUPED[mark]) & bare.str.contains(r"\d") for mark in ".,")
     n_point, n_comma = (as_point & ~as_comma).sum(), (as_comma & ~as_point).sum()
     if n_point or n_comma:

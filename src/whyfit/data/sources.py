@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import sys
 import zipfile
 import zlib
@@ -15,7 +16,9 @@ from whyfit.core.notes import Notes
 from whyfit.data import limits
 
 _CHUNK = 16 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # with more to choose from, Western files are taken for others
+# The first that decodes the file is taken. Left to rank them, the library takes some UTF-8 for Windows-1252; given
+# more to choose from, it takes Western files for others.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_bytes(path: str, name: str) -> bytes:
@@ -63,7 +66,8 @@ def _drain(name: str, read: Callable[[int], bytes], packed_so_far: Callable[[], 
 def as_utf8(data: bytes, name: str, encoding: str | None, notes: Notes) -> bytes:
     """The text in `data` as UTF-8, without a byte order mark and with plain line feeds."""
     if encoding is None:
-        match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if match is None:
             raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding.")
         if match.encoding == "cp1252":

@@ -39,7 +39,7 @@ class Feature:
         """Write `(n_rows, width)` numbers, with NaN for missing."""
         if self.column.kind == "category":
             codes = categories.positions(values, self.levels)
-            out[:, 0] = np.where(codes == -2, np.nan, codes)
+            out[:, 0] = np.where(codes == categories.MISSING, np.nan, codes)
         elif self.column.kind == "date":
             seconds = values.cast(pl.Int64).to_numpy() / 1e6
             out[:, 0], out[:, 1] = seconds, values.dt.ordinal_day().to_numpy()
@@ -89,7 +89,7 @@ class Encoder:
         n_unknown, n_at_once = np.zeros(len(columns), np.int64), _CELLS_AT_ONCE // len(self.owners) + 1
         for start in range(0, len(typed) or 1, n_at_once):
             X = self.transform(typed[start : start + n_at_once])
-            n_unknown += np.count_nonzero(X[:, columns] == -1, axis=0)
+            n_unknown += np.count_nonzero(X[:, columns] == categories.UNKNOWN, axis=0)
             yield X
         if n_unknown.any():
             names = [self.columns[owner].name for owner in self.owners[columns[n_unknown > 0]]]

@@ -10,10 +10,11 @@ from whyfit.core.arrays import Floats, Ints, Mask
 from whyfit.core.errors import InputError, counted, listing
 from whyfit.core.notes import Notes
 from whyfit.data import categories, schema
+from whyfit.data.categories import UNKNOWN
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.copies import units_of
 from whyfit.data.schema import Column
-from whyfit.tabular.target import UNKNOWN, Target
+from whyfit.tabular.target import Target
 
 
 class Labelled(NamedTuple):

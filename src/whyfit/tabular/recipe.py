@@ -78,16 +78,19 @@ class BoostingRecipe:
         validation: Ints | None,
         on_round: Callable[[], None],
     ) -> Fitted:
+        learning_rate = self.learning_rate * max(1.0, 10 / self.n_leaves) ** 0.7  # a small tree learns less
         is_wide = self.X.shape[1] > 4
         rules = TreeRules(
-            learning_rate=self.learning_rate,
+            learning_rate=learning_rate,
             max_leaves=self.n_leaves,
             min_rows=max(2, min(n_training // 25, 20 if self.truth.classes else 5)),
             l2_strength=1.0,
             row_share=0.8 if is_wide else 1.0,
             column_share=0.7 if is_wide else 1.0,
         )
-        settings = Settings(n_rounds, rules, round(2 / self.learning_rate), tolerance=1e-4, seed=self.truth.seed)
+        settings = Settings(
+            n_rounds, rules, max(round(2 / self.learning_rate), 10), tolerance=1e-4, seed=self.truth.seed
+        )
         y, weight = self.truth.y[rows], self.truth.weight[rows]
         return Fitted(fit_booster(self.table.take(rows), y, self.loss, settings, weight, validation, on_round), self.X)
 

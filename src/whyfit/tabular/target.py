@@ -29,8 +29,6 @@ LabelType = Literal[
     "uint64",
 ]
 
-UNKNOWN = -1.0  # a label that training did not have
-
 _MOST_RATINGS = 10  # whole numbers with more distinct values than this are quantities
 _YES = {"1", "true", "yes", "y"}
 
@@ -41,6 +39,10 @@ class Target:
     labels: tuple[bool | int | float | str, ...] = ()  # sorted; empty for a regression
     label_type: LabelType = "float64"
     positive: int = 1
+
+    def __post_init__(self) -> None:
+        if len(set(map(type, self.labels))) > 1 or self.positive not in (0, 1):
+            raise ValueError("the labels are not well formed")
 
     @property
     def classes(self) -> Array:
@@ -55,11 +57,11 @@ class Target:
         if not self.labels:
             y = values.cast(pl.Float64).to_numpy()
             return np.where(np.isfinite(y), y, np.nan)
-        levels = categories.as_text(pl.Series(self.labels)).to_list()
+        levels = tuple(categories.as_text(pl.Series(self.labels)))
         codes = categories.positions(values, levels).astype(np.float64)
         if self.label_type != "object" and values.dtype == pl.String:
-            codes[numbers.tidy(values).is_null().to_numpy()] = -2
-        return np.where(codes == -2, np.nan, codes)
+            codes[numbers.tidy(values).is_null().to_numpy()] = categories.MISSING
+        return np.where(codes == categories.MISSING, np.nan, codes)
 
 
 def choose(cells: Cells, task: Task | None, reading: Reading, notes: Notes) -> tuple[Target, Floats]:
@@ -99,7 +101,7 @@ def choose(cells: Cells, task: Task | None, reading: Reading, notes: Notes) -> t
         reason += f", as it has only {n_distinct} whole numbers; --task regression would take them as quantities"
     if cells.lines is None and values.dtype.is_numeric():  # the source has types, and the labels keep theirs
         values = (
-            categories.tidy(written).set(values.is_null(), None)
+            categories.merge_spellings(written)[0].set(values.is_null(), None)
             if written.dtype == pl.String
             else values.cast(written.dtype)
         )

@@ -181,7 +181,7 @@ def _best_alone(
     def alone(owner: int) -> BoostingRecipe:
         return recipe.on_columns(np.flatnonzero(encoder.owners == owner), development)
 
-    losses = threads.each(lambda owner: one_fold.run(replace(alone(owner), learning_rate=0.5)).loss, candidates)
+    losses = threads.each(lambda owner: one_fold.run(replace(alone(owner), learning_rate=0.3)).loss, candidates)
     winner = candidates[int(np.argmin(losses))]
     trial = one_fold.run(alone(winner))
     return encoder.columns[winner].name, trial.recipe.refit(development, _rounds_for_all_rows(trial))
