@@ -143,7 +143,7 @@ def test_a_fault_is_named(read, content, message):
 
 
 def test_another_encoding_can_be_given(read):
-    assert read("a,b\nМосква,1\n".encode("cp1251"), encoding="cp1251")["a"][0] == "Москва"
+    assert read(b"a,b\n" + "Жизнь,1".encode("cp1251"), encoding="cp1251")["a"][0] == "Жизнь"
     with pytest.raises(InputError, match="unknown encoding"):
         read(CLEAN, encoding="klingon")
 

@@ -108,7 +108,8 @@ def test_json_records_may_nest_and_differ(read):
 
 
 def test_arff(read):
-    text = "% about\n@RELATION r\n@attribute 'the size' numeric\n@attribute kind {1, 'a, b'}\n@data\n1.5, 'a, b'\n% x\n?,1\n"
+    head = "% about\n@RELATION r\n@attribute 'the size' numeric\n@attribute kind {1, 'a, b'}\n@data\n"
+    text = head + "1.5, 'a, b'\n% x\n?,1\n"
     assert read(text).to_dict(as_series=False) == {"the size": [1.5, None], "kind": ["a, b", "1"]}
 
 

@@ -1,7 +1,7 @@
 """The decorators through which all Numba code is declared.
 
-`@kernel` is called from Python and cached on disk; `@helper` and `@inlined` are called from compiled code
-only. All release the GIL and run without Numba's reference counting, whose atomic counters make threads that
+`@kernel` is called from Python and cached on disk; the others are called from compiled code only.
+All release the GIL and run without Numba's reference counting, whose atomic counters make threads that
 share an array queue for one cache line. So they cannot allocate: the caller passes every buffer. They check
 no bounds either: the caller checks shapes.
 """
@@ -51,6 +51,11 @@ def inlined(function: F) -> F:
     """A `helper` that is copied into its caller, so that a loop around it can be vectorised."""
     flags = {**_FLAGS, "no_cpython_wrapper": True, "forceinline": True}
     return cast(F, _Helper(function, targetoptions=flags))
+
+
+def spliced(function: F) -> F:
+    """A part of one caller, set apart only to be read. Each level of `helper`s optimises all below it again."""
+    return cast(F, _Helper(function, targetoptions={**_FLAGS, "no_cpython_wrapper": True, "inline": "always"}))
 
 
 class _Dispatcher(CPUDispatcher):  # type: ignore[misc]

@@ -95,7 +95,7 @@ def _comments(grid: Grid, first: pl.Series, odd_rows: Ints) -> Ints:
     """A row such as "#7,Oslo" is data, so a mark without a space after it counts only on a line of one cell."""
     starts = first.gather(odd_rows)
     is_bare = starts.str.starts_with("#").to_numpy() & (grid.lengths[odd_rows] == 1)
-    return odd_rows[starts.str.contains(r"^(#($|[\s#])|//\s|```)").to_numpy() | is_bare]
+    return odd_rows.compress(starts.str.contains(r"^(#($|[\s#])|//\s|```)").to_numpy() | is_bare)
 
 
 def _repeated_headers(grid: Grid, first: pl.Series, header: Row, is_kept: Mask, n_filled: Ints) -> list[int]:

@@ -60,7 +60,7 @@ def _from_text(text: pl.Series, converter: Converter) -> Finding | None:
     converted = converter.to_numbers(text, Style(unit=unit))
     if not _is_mostly_read(text, converted):
         return None
-    if not converted.style.decimal and (code := _why_codes(text)):
+    if not converted.style.decimal and (code := _why_codes(text, converted.values)):
         return _as_words(text, code)
     return _as_numbers(text, converted, converter)
 
@@ -78,9 +78,10 @@ def _is_mostly_read(text: pl.Series, converted: Converted) -> bool:
     return n_unread <= 0.1 * n_read or text.gather(converted.unreadable).n_unique() <= 3
 
 
-def _why_codes(text: pl.Series) -> str:
-    lengths = text.str.len_bytes()
-    suspects = text.filter((lengths > 15) | ((lengths > 1) & ((text < "1") | (text > "9999"))))
+def _why_codes(text: pl.Series, values: pl.Series) -> str:
+    is_long = max(map(abs, cast(list[float], [values.min(), values.max()]))) >= 1e15
+    zeros = text.filter(text.str.starts_with("0"))
+    suspects = text if is_long else pl.concat([zeros.filter(zeros != "0"), spread(text)])
     if suspects.str.contains(r"""^[ ='"]*0\d+[ "]*$""").any():
         return "codes with leading zeros"
     return "codes of 16 digits or more" if suspects.str.contains(r"""^[ ='"]*\d{16,}[ "]*$""").any() else ""

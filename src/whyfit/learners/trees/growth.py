@@ -4,7 +4,7 @@ import numpy as np
 
 from whyfit.core.arrays import Record
 from whyfit.core.intrinsics import reinterpret
-from whyfit.core.kernel import helper, inlined, kernel
+from whyfit.core.kernel import helper, inlined, kernel, spliced
 from whyfit.core.team import DISMISSED, next_step, post, report_done, take_back, wait_for_assistants
 from whyfit.learners.trees.packing import choose_scales, unpack
 from whyfit.learners.trees.splitting import side_value
@@ -48,7 +48,7 @@ def _share(space: Workspace, step: int, is_small: bool) -> None:
     wait_for_assistants(space.mailboxes)
 
 
-@inlined
+@spliced
 def _grow(space: Workspace, plan: Record) -> None:
     _share(space, MEASURE, False)
     choose_scales(space.sizes, plan)
@@ -80,7 +80,7 @@ def _grow(space: Workspace, plan: Record) -> None:
         space.values[leaf] = plan.learning_rate * min(max(step, -plan.max_step), plan.max_step)
 
 
-@inlined
+@spliced
 def _find_splits(space: Workspace, plan: Record, left: int, right: int) -> None:
     """Find the best split of two new siblings, or of the root, whose `right` is -1."""
     leaves, any_can_split = space.leaves, False

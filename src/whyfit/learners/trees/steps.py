@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyfit.core.arrays import Ints, Record
-from whyfit.core.kernel import helper, inlined
+from whyfit.core.kernel import helper, inlined, spliced
 from whyfit.learners.trees.histogram import accumulate, add, copy, move_tally, subtract
 from whyfit.learners.trees.packing import BLOCK, measure, pack
 from whyfit.learners.trees.partition import partition
@@ -59,7 +59,7 @@ def _prepare_rows(space: Workspace, plan: Record, step: int, part: int) -> None:
     root.start, root.stop, root.total = 0, n_listed, total
 
 
-@inlined
+@spliced
 def _sum_and_search(space: Workspace, plan: Record, step: int, part: int) -> None:
     """Make the histograms of two siblings and find their best splits, a word's columns at a time.
 
@@ -89,7 +89,7 @@ def _sum_and_search(space: Workspace, plan: Record, step: int, part: int) -> Non
                     _search_column(space, plan, first + lane, part, histogram)
 
 
-@inlined
+@spliced
 def _search_column(space: Workspace, plan: Record, index: int, part: int, histogram: Ints) -> None:
     column = space.columns[index]
     start, stop = column.start, column.stop
