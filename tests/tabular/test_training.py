@@ -79,8 +79,8 @@ def test_groups_are_scored_as_unseen():
 
 def test_weights_move_the_prediction():
     y = np.arange(400) % 2
-    model = whyfit.train({"x": np.random.default_rng(0).random(400), "w": 1 + 8 * y, "y": y}, "y", weight="w")
-    assert model.predict_proba([{"x": 0.5}])[0, 1] == pytest.approx(0.9, abs=0.05)
+    table = {"x": np.random.default_rng(0).random(400), "w": 1 + 8 * y, "y": y}
+    assert whyfit.train(table, "y", weight="w").predict_proba(table)[:, 1].mean() == pytest.approx(0.9, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -154,8 +154,14 @@ def _folds(prepared: Prepared, truth: Truth) -> list[tuple[Ints, Ints]]:
 
 
 def _rounds_for_all_rows(trial: BoostingTrial) -> int:
-    """A tenth more than the folds took, since there will be a quarter more rows."""
-    return round(1.1 * float(np.median([fitted.booster.n_rounds for fitted in trial.predictors])))
+    """A tenth more than was best over all folds, since there will be a quarter more rows.
+
+    Each fold's own best round follows that fold's noise, and is seldom 0 even where there is nothing to learn.
+    """
+    curves = [fitted.booster.validation_loss for fitted in trial.predictors]
+    longest = max(map(len, curves))
+    pooled = np.sum([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], axis=0)
+    return round(1.1 * int(pooled.argmin()))
 
 
 def _gain_from_capacity(bench: Bench, by_size: list[BoostingTrial], best: BoostingTrial) -> Estimate:
