@@ -10,7 +10,7 @@ from whyfit.core.intervals import Estimate
 from whyfit.diagnosis.verdict import Evidence, decide
 
 LARGE, NONE, UNSURE = Estimate(0.3, 0.2, 0.4), Estimate(0.0, -0.01, 0.01), Estimate(0.05, -0.2, 0.3)
-USUAL = Evidence(500, LARGE, LARGE, "x", LARGE, NONE, NONE)
+USUAL = Evidence(500, 500, LARGE, LARGE, "x", LARGE, 0.5, NONE, NONE, NONE)
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,9 @@ USUAL = Evidence(500, LARGE, LARGE, "x", LARGE, NONE, NONE)
         ({"from_rows": LARGE, "from_capacity": LARGE}, "both"),
         ({"from_rows": UNSURE}, "cannot_tell"),
         ({"n_test": 8}, "cannot_tell"),
+        ({"n_test_units": 2}, "cannot_tell"),
+        ({"n_test": 1, "column_order": 1.0}, "cannot_tell"),
+        ({"from_moved_constant": LARGE}, "cannot_tell"),
         ({"over_constant": NONE, "over_constant_in_validation": NONE}, "no_signal"),
         ({"over_constant": UNSURE, "over_constant_in_validation": UNSURE}, "cannot_tell"),
         ({"column_over_constant": Estimate(0.99, 0.98, 1.0)}, "suspect"),
@@ -46,6 +49,30 @@ def test_a_column_that_gives_the_target_away_is_named():
     diagnosis = whyfit.train(table, "churn").diagnosis
     assert (diagnosis.verdict, diagnosis.findings[0].columns) == ("suspect", ("left on",))
     assert diagnosis.advice[0].how == "--drop 'left on'"
+
+
+def test_an_oversampled_class_does_not_score_on_its_copies():
+    table = noisy_line(520, n_columns=5).with_columns(y=np.arange(520) >= 500)
+    diagnosis = whyfit.train(pl.concat([table[:500]] + [table[500:]] * 25), "y").diagnosis
+    assert diagnosis.metrics["roc_auc"].low < 0.6
+    assert diagnosis.verdict in ("no_signal", "cannot_tell")
+
+
+@pytest.mark.parametrize("n_rows", [300, 3000])
+def test_a_copy_of_a_skewed_target_is_named(n_rows):
+    table = noisy_line(n_rows).with_columns(pl.col("y").exp()).with_columns(copy="y")
+    assert whyfit.train(table, "y").diagnosis.findings[0].columns == ("copy",)
+
+
+def test_a_trend_is_not_called_a_limit():
+    table = noisy_line(1000).with_columns(when=np.arange(1000), y=pl.col("y") + np.arange(1000) / 30)
+    diagnosis = whyfit.train(table, "y", time="when").diagnosis
+    assert (diagnosis.verdict, diagnosis.findings[0].kind) == ("cannot_tell", "label_shift")
+
+
+def test_one_test_group_is_too_few():
+    diagnosis = whyfit.train(noisy_line(500).with_columns(site=np.arange(500) % 5), "y", group="site").diagnosis
+    assert (diagnosis.verdict, diagnosis.findings[0].kind) == ("cannot_tell", "small_test")
 
 
 def test_a_simple_rule_under_noise_is_at_its_limit():

@@ -25,7 +25,7 @@ def sample(n_rows, seed=0, n_levels=12):
     """Numbers with missing values and, last, a category; and a signal from them."""
     random = np.random.default_rng(seed)
     X = np.column_stack([random.normal(size=(n_rows, 9)), random.integers(n_levels, size=n_rows)])
-    signal = X[:, 0] + np.sin(2 * X[:, 1]) * X[:, 2] + np.cos(7 * X[:, 9])
+    signal = X[:, 0] + np.sin(2 * X[:, 1]) * (1 + X[:, 2]) + np.cos(7 * X[:, 9])
     X[:, :3][random.random((n_rows, 3)) < 0.05] = np.nan
     return X, signal + random.normal(size=n_rows)
 

@@ -77,6 +77,32 @@ def test_groups_are_scored_as_unseen():
     assert whyfit.train(table, "y", group="patient").diagnosis.metrics["r2"].value < 0.1
 
 
+@pytest.mark.parametrize("role", ["time", "group"])
+def test_rows_that_are_equal_by_chance_tie_nothing_together(role):
+    a, b, y = np.random.default_rng(0).integers([[20], [20], [2]], size=(3, 1000))
+    table = {"a": a, "b": b, "y": y, "time": np.arange(1000), "group": np.arange(1000) // 10}
+    model = whyfit.train(table, "y", drop={"time": "group", "group": "time"}[role], **{role: role})
+    assert model.diagnosis.rows["training"] + model.diagnosis.rows["test"] == 1000
+    assert 150 < model.diagnosis.rows["test"] < 250
+
+
+def test_a_test_file_of_known_groups_and_earlier_times_is_pointed_out(caplog):
+    table = noisy_line(400).with_columns(site=np.arange(400) // 5, when=np.arange(400.0) / 2)
+    whyfit.train(table, "y", group="site", time="when", test=table[:30].with_columns(pl.col("x0") + 1))
+    assert "The groups of 30 test rows are in training too" in caplog.text
+    assert "30 test rows from before the end of training" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "positive"), [("10% 20%", ["10%", "20%"], 1), ("Yes no", ["Yes", "no"], 0)]
+)
+def test_labels_in_a_file_stay_as_written(labels, classes, positive, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{i * i},{y}\n" for i, y in enumerate(labels.split() * 20)))
+    model = whyfit.train(tmp_path / "t.csv", "y")
+    assert (model.classes_.tolist(), model.target.positive) == (classes, positive)
+    assert model.evaluate(tmp_path / "t.csv").n_rows == 40
+
+
 def test_weights_move_the_prediction():
     y = np.arange(400) % 2
     table = {"x": np.random.default_rng(0).random(400), "w": 1 + 8 * y, "y": y}

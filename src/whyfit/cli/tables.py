@@ -84,6 +84,8 @@ def _train_and_write(
     if out.suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".gz"):
         raise InputError(f"--out names the model file, such as {out.stem}.whyfit, not a {out.suffix} file.")
     report = out.with_suffix(".html")
+    if report.is_file() and b"<title>whyfit report</title>" not in report.read_bytes():  # the user's own page
+        report = out.with_name(f"{out.name}.html")
     options.check_destination(report, *inputs)
     model = fit()
     with stage("Writing the report"):

@@ -12,6 +12,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Bytes: TypeAlias = NDArray[np.uint8]
 Words: TypeAlias = NDArray[np.uint64]
 Mask: TypeAlias = NDArray[np.bool_]
+Matrix: TypeAlias = Any  # a 2-D array, or a SciPy CSR array
 Records: TypeAlias = NDArray[Any]  # a structured array
 Record: TypeAlias = Any  # one element of it: a kernel gets it by reference and reads fields as attributes
 

@@ -17,6 +17,7 @@ import numpy as np
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats
 from whyfit.core.elementary import exp
+from whyfit.core.errors import InputError
 from whyfit.core.intrinsics import stack_array
 from whyfit.core.kernel import kernel
 from whyfit.core.quantiles import weighted_quantile
@@ -284,6 +285,32 @@ def _softmax(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: i
 def for_classes(n_classes: int) -> Loss:
     """The log loss, with as few outputs as the classes need."""
     return Logistic() if n_classes == 2 else Softmax(n_classes)
+
+
+def for_numbers(name: str, y: Floats, delta: float | None = None, level: float = 0.5) -> Loss:
+    """A regression loss by its name. Without `delta`, Huber and log-cosh take a robust standard deviation of `y`."""
+    if name in ("huber", "log_cosh"):
+        return (Huber if name == "huber" else LogCosh)(float(delta or robust_spread(y)))
+    if name == "poisson" and (n_negative := np.count_nonzero(y < 0)):
+        raise InputError(
+            f"loss='poisson' models counts, but {n_negative} of {len(y)} values in y are negative. "
+            "Correct those rows, or pass loss='squared_error'."
+        )
+    losses = {"squared_error": SquaredError(), "absolute_error": AbsoluteError(), "poisson": Poisson()}
+    return Quantile(float(level)) if name == "quantile" else losses[name]
+
+
+def robust_spread(y: Floats) -> float:
+    """The median absolute deviation, scaled to a normal's standard deviation; ties at the median are left out."""
+    deviations = np.abs(y - np.median(y))
+    return 1.4826 * float(np.median(deviations[deviations > 0])) if deviations.any() else 1.0
+
+
+def classes_of(link: Link, n_outputs: int) -> int:
+    """How many classes a model with this link tells apart; 0 if it predicts a number."""
+    if (link == "softmax") != (n_outputs > 1):
+        raise ValueError(f"a model with the {link} link has {n_outputs} outputs")
+    return {"logit": 2, "softmax": n_outputs}.get(link, 0)
 
 
 def from_raw(link: Link, raw: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.intervals import Estimate, Statistic, bootstrap
+from whyfit.core.losses import AbsoluteError, SquaredError
 from whyfit.core.metrics import METRICS
 
 
@@ -26,6 +27,14 @@ class Truth:
 
     def take(self, rows: Ints) -> "Truth":
         return replace(self, y=self.y[rows], weight=self.weight[rows], units=self.units[rows])
+
+    def constant(self) -> Floats:
+        """The one prediction, repeated for each row, that has the least loss on these rows."""
+        if self.classes:
+            shares = np.bincount(self.y[self.y >= 0].astype(np.intp), self.weight[self.y >= 0], len(self.classes))
+            return np.tile(shares / shares.sum(), (len(self.y), 1))
+        loss = AbsoluteError() if self.loss == "mae" else SquaredError()
+        return np.repeat(loss.best_constant(self.y, self.weight), len(self.y))
 
     def statistic(self, metric: str, predicted: Floats) -> Statistic:
         return METRICS[metric].prepare(self.y, predicted, self.positive)

@@ -7,16 +7,22 @@ design. So trials decide: if more capacity helps, that is bias; if more rows hel
 import shlex
 from dataclasses import dataclass
 
+import numpy as np
+
+from whyfit.core.arrays import Floats
+from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate
+from whyfit.diagnosis.truth import Truth
 from whyfit.report.diagnosis import Advice, Finding, Verdict
-from whyfit.report.text import effect, short
+from whyfit.report.text import effect, percent, short
 
 _LEAK = 0.95  # a column that alone removes this share of the constant's loss
+_SAME_ORDER = 0.99  # or whose predictions have this rank correlation with a numeric target
 _MATTERS = 0.02  # a smaller gain is not worth acting on
 _RULED_OUT = 0.05  # a gain whose interval ends below this is known to be small
-_FEW_TEST_ROWS = 20
+_FEW_TEST_ROWS, _FEW_TEST_UNITS = 20, 8
 
-SENTENCES: dict[Verdict, str] = {
+_SENTENCES: dict[Verdict, str] = {
     "suspect": "Suspect: one column all but gives the target away.",
     "no_signal": "No signal: these columns predict the target no better than a constant does.",
     "high_bias": "High bias: the model was still gaining when it reached its largest size.",
@@ -32,10 +38,13 @@ class Evidence:
     """Each gain is a share of the loss."""
 
     n_test: int
+    n_test_units: int  # independent ones: a group counts once
     over_constant: Estimate  # the model's, on the test rows
     over_constant_in_validation: Estimate
     best_column: str
     column_over_constant: Estimate  # that column's alone, on the test rows
+    column_order: float  # the rank correlation of its predictions with a numeric target; 0 for classes
+    from_moved_constant: Estimate  # of the test rows' own constant over that of training
     from_capacity: Estimate  # of the last step up that was tried, on the validation rows
     from_rows: Estimate  # of the last doubling, on the validation rows
 
@@ -48,10 +57,27 @@ def is_small(gain: Estimate) -> bool:
     return not helps(gain) and gain.high < _RULED_OUT and gain.high - gain.low < 4 * _RULED_OUT
 
 
+def rank_correlation(truth: Truth, predicted: Floats) -> float:
+    """Trees cannot follow the tails of a target even from a copy of it, but they do get its order right."""
+    if truth.classes or np.ptp(predicted) == 0 or np.ptp(truth.y) == 0:
+        return 0.0
+    ranks = [np.searchsorted(np.sort(v), v) + np.searchsorted(np.sort(v), v, "right") for v in (truth.y, predicted)]
+    return float(np.corrcoef(ranks)[0, 1])
+
+
+def _has_moved(evidence: Evidence) -> bool:
+    return evidence.from_moved_constant.low > _RULED_OUT and not _is_scant(evidence)
+
+
+def _is_scant(evidence: Evidence) -> bool:
+    return evidence.n_test < _FEW_TEST_ROWS or evidence.n_test_units < _FEW_TEST_UNITS
+
+
 def decide(evidence: Evidence) -> Verdict:
-    if evidence.column_over_constant.value >= _LEAK:
+    is_given_away = evidence.column_over_constant.value >= _LEAK or evidence.column_order >= _SAME_ORDER
+    if is_given_away and evidence.n_test >= _FEW_TEST_UNITS:
         return "suspect"
-    if evidence.n_test < _FEW_TEST_ROWS:
+    if _is_scant(evidence) or _has_moved(evidence):
         return "cannot_tell"
     in_test, in_validation = evidence.over_constant, evidence.over_constant_in_validation
     shows_in_validation = _MATTERS / 2 <= in_validation.low <= in_test.high  # and the test rows allow for it
@@ -64,10 +90,28 @@ def decide(evidence: Evidence) -> Verdict:
     return "at_limit" if is_small(evidence.from_rows) and is_small(evidence.from_capacity) else "cannot_tell"
 
 
-def leak(evidence: Evidence) -> Finding:
-    column, gain = evidence.best_column, evidence.column_over_constant
-    message = f"{short(column)} alone removes {gain.value:.1%} of the loss. Is it known at the time of prediction?"
-    return Finding("leak", "critical", (column,), message, {"share_of_loss_removed": gain.value})
+def sentence(verdict: Verdict, evidence: Evidence) -> str:
+    if verdict == "cannot_tell" and _has_moved(evidence):
+        return "Cannot tell: the test rows are too unlike the training rows."
+    return _SENTENCES[verdict]
+
+
+def doubts(verdict: Verdict, evidence: Evidence) -> list[Finding]:
+    """The reasons not to take the score at its word."""
+    found = []
+    if verdict == "suspect":
+        column, gain = evidence.best_column, evidence.column_over_constant
+        message = f"{short(column)} alone removes {gain.value:.1%} of the loss. Is it known at the time of prediction?"
+        found.append(Finding("leak", "critical", (column,), message, {"share_of_loss_removed": gain.value}))
+    if evidence.n_test_units < _FEW_TEST_UNITS:
+        units = counted(evidence.n_test_units, "independent row" if evidence.n_test < _FEW_TEST_UNITS else "group")
+        message = f"The score rests on {units}, which is too few for its interval to mean anything."
+        found.append(Finding("small_test", "warning", (), message, {"n_units": evidence.n_test_units}))
+    if _has_moved(evidence):
+        moved = evidence.from_moved_constant
+        message = f"The target has moved: on the test rows, their own average beats training's by {percent(moved)}."
+        found.append(Finding("label_shift", "warning", (), message, {"share_of_loss_removed": moved.value}))
+    return found
 
 
 def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
@@ -90,4 +134,7 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
         "both": [more_rows, larger],
         "at_limit": [more_columns, no_tuning],
     }
+    if verdict == "cannot_tell" and _has_moved(evidence):
+        recent = "Train on rows like those to be predicted, or predict the change since the last known value."
+        return (Advice(recent, None, "change the rows or the target and train again"),)
     return tuple(by_verdict.get(verdict, [more_rows]))

@@ -25,6 +25,7 @@ class Labelled(NamedTuple):
     weight: Floats
     units: Ints  # copies of a row, and rows of a group, share one
     rows: Ints  # their positions in the source
+    groups: pl.Series | None
 
 
 def read(
@@ -53,6 +54,11 @@ def read(
             f"{cells.place(int(unknown[0]))}; counted as wrongly predicted.",
             written[int(unknown[0])],
         )
+    found = {name: cells.match([name])[0] for name in (weight, group) if name}
+    for absent in (name for name in found if not found[name]):
+        effect = "all rows count alike" if absent == weight else "its rows are taken as independent"
+        notes.add(f"{cells.name} has no column {absent!r}, so {effect}.")
+    weight, group = (found.get(name or "") for name in (weight, group))
     return select(cells, schema.apply(columns, cells, reading, notes), y, weight, group, reading, notes)
 
 
@@ -71,9 +77,9 @@ def select(
         raise InputError(f"{cells.name} has no row with a target.")
     weights = np.ones(len(y)) if weight is None else _weights(cells, cells.find(weight), is_kept, reading, notes)
     rows = np.flatnonzero(_leave_out(cells, is_kept, weights == 0, "with a weight of zero", notes))
-    groups = None if group is None else _groups(cells.frame[cells.find(group)].gather(rows))
+    groups = None if group is None else categories.as_text(cells.frame[cells.find(group)].gather(rows))
     typed = typed if len(rows) == len(y) else typed[rows]
-    return Labelled(typed, y[rows], weights[rows], units_of(typed, y[rows], groups), rows)
+    return Labelled(typed, y[rows], weights[rows], units_of(typed, y[rows], numbered(groups)), rows, groups)
 
 
 def _leave_out(cells: Cells, is_kept: Mask, is_unfit: Mask, why: str, notes: Notes) -> Mask:
@@ -93,8 +99,10 @@ def _weights(cells: Cells, name: str, is_needed: Mask, reading: Reading, notes: 
     return np.asarray(weight)
 
 
-def _groups(values: pl.Series) -> Ints:
+def numbered(groups: pl.Series | None) -> Ints | None:
     """A number for each group; a row without one is a group of its own."""
-    names = categories.merge_spellings(categories.as_text(values))[0]
+    if groups is None:
+        return None
+    names = categories.merge_spellings(groups)[0]
     ranks = names.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
     return np.where(ranks > 0, ranks, len(ranks) + 1 + np.arange(len(ranks)))

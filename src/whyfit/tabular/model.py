@@ -90,10 +90,7 @@ class TableModel:
         """Every metric, with its interval, on rows that have the target."""
         notes = Notes()
         cells = read_cells(rows, reading, notes)
-        weight, group = (name and cells.match([name])[0] for name in (self.weight, self.group))
-        if self.weight and not weight:
-            notes.add(f"{cells.name} lacks the weights in {self.weight!r}, so all rows count alike.")
-        new = labelled.read(cells, self.target, self.encoder.columns, weight, group, reading, notes)
+        new = labelled.read(cells, self.target, self.encoder.columns, self.weight, self.group, reading, notes)
         truth = Truth(
             new.y, new.weight, new.units, self.target.names, self.target.positive, self.diagnosis.metric, seed
         )

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from whyfit.core.arrays import Floats, Ints
-from whyfit.core.errors import InputError, counted
+from whyfit.core.errors import InputError, counted, listing
 from whyfit.core.notes import Notes
 from whyfit.data import categories, schema
 from whyfit.data.cells import Cells, Reading
@@ -76,19 +76,26 @@ def prepare(
     table = labelled.select(cells, typed, y, roles.weight, roles.group, reading, notes)
     if len(table.y) < MIN_ROWS:
         raise InputError(f"Too few rows: {cells.name} has {len(table.y)} with a target; training needs {MIN_ROWS}.")
+    if len(np.unique(table.y)) < 2:
+        raise InputError(f"All rows with a weight have the same {roles.target!r}: there is nothing to learn.")
 
     time = None if roles.time is None else _times(cells, roles, table.rows, reading)
+    if time is not None:  # equal rows at different times are no copies
+        moments = table.typed.with_columns(pl.Series(roles.target, time))
+        table = table._replace(units=units_of(moments, table.y, labelled.numbered(table.groups)))
     layout = Layout(len(table.y), table.y if target.labels else slices_of(table.y), table.units, time)
     if time is not None and len(np.unique(time)) >= _STRETCHES:  # neighbours in time err together
         table = table._replace(units=slices_of(time, _STRETCHES))
     if test is None:
         development, test_rows = _hold_out(layout, roles, seed, notes)
     else:
-        new = labelled.read(
-            read_cells(test, reading, notes), target, columns, roles.weight, roles.group, reading, notes
-        )
+        new_cells = read_cells(test, reading, notes)
+        new = labelled.read(new_cells, target, columns, roles.weight, roles.group, reading, notes)
         development, test_rows = np.arange(layout.n_rows), layout.n_rows + np.arange(len(new.y))
+        if time is not None and new_cells.match([str(roles.time)])[0]:
+            _note_earlier(time, _times(new_cells, roles, new.rows, reading), notes)
         table = _joined(table, new, columns, notes)
+    _note_absent_classes(target, table.y[development], table.y[test_rows], notes)
     return Prepared(roles, target, columns, left_out, table, layout, development, test_rows, int(np.isnan(y).sum()))
 
 
@@ -96,7 +103,7 @@ def cannot_split(roles: Roles, layout: Layout) -> InputError:
     if layout.time is not None:
         cause = f"{roles.time!r} has too few different times" + (" at which a new group begins" * bool(roles.group))
     elif roles.group is not None:
-        cause = f"{roles.group!r} has too few groups, or copies of rows tie them together"
+        cause = f"{roles.group!r} has too few groups"
     else:
         cause = "too few of them differ"
     return InputError(f"The rows cannot be split for training, validation and testing: {cause}.")
@@ -123,8 +130,8 @@ def _features(
 
 
 def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
-    name = str(roles.time)
-    types = {name: roles.types[name]} if roles.types and name in roles.types else None
+    name = cells.find(str(roles.time))
+    types = {name: roles.types[str(roles.time)]} if roles.types and roles.time in roles.types else None
     values = schema.infer(cells.only([name]), reading, Notes(is_silent=True), types)[1].to_series().gather(rows)
     if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
         raise InputError(f"--time needs dates or numbers, but {name!r} holds neither.")
@@ -145,13 +152,30 @@ def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[In
     return development, test
 
 
+def _note_earlier(training: Floats, test: Floats, notes: Notes) -> None:
+    if n_earlier := int(np.count_nonzero(test < training.max())):
+        notes.add(f"Found {counted(n_earlier, 'test row')} from before the end of training, which flatters the score.")
+
+
+def _note_absent_classes(target: Target, training: Floats, test: Floats, notes: Notes) -> None:
+    for y, part, effect in [(training, "training", "learn"), (test, "test", "be scored on")]:
+        present = set(np.unique(y).tolist()) if target.labels else set()
+        if absent := [name for number, name in enumerate(target.names) if number not in present]:
+            notes.add(f"No {part} row has the label {listing(absent)}, so the model cannot {effect} it.")
+
+
 def _joined(table: Labelled, test: Labelled, columns: Sequence[Column], notes: Notes) -> Labelled:
     def comparable(typed: pl.DataFrame) -> pl.DataFrame:
         words = [categories.as_text(typed[column.name]) for column in columns if column.kind in ("category", "text")]
         return typed.with_columns(words)
 
-    arrays = (np.append(first, second) for first, second in zip(table[1:], test[1:], strict=True))
-    joined = Labelled(pl.concat([comparable(table.typed), comparable(test.typed)], how="vertical_relaxed"), *arrays)
+    typed = pl.concat([comparable(table.typed), comparable(test.typed)], how="vertical_relaxed")
+    y, weight, units, rows = (np.append(first, second) for first, second in zip(table[1:-1], test[1:-1], strict=True))
+    joined = Labelled(typed, y, weight, units, rows, None)
+    if table.groups is not None and test.groups is not None:
+        known = tuple(table.groups.drop_nulls().unique())
+        if n_known := int(np.count_nonzero(categories.positions(test.groups, known) >= 0)):
+            notes.add(f"The groups of {counted(n_known, 'test row')} are in training too, which flatters the score.")
     copies, n_rows = units_of(joined.typed, joined.y), len(table.y)
     if n_seen := int(np.count_nonzero(copies[n_rows:] < n_rows)):
         notes.add(f"The training table has copies of {counted(n_seen, 'test row')}, which flatters the score.")

@@ -43,12 +43,12 @@ class Results:
 def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -> Diagnosis:
     evaluation, evidence = results.evaluation, results.evidence
     verdict = verdicts.decide(evidence)
-    findings = (*([verdicts.leak(evidence)] if verdict == "suspect" else []), *_duplicates(prepared))
+    findings = (*verdicts.doubts(verdict, evidence), *_duplicates(prepared))
     advice = verdicts.advise(verdict, evidence)
     summary = [
         ("Score", _score(prepared, evaluation)),
         ("Against", _against(results)),
-        ("Verdict", verdicts.SENTENCES[verdict]),
+        ("Verdict", verdicts.sentence(verdict, evidence)),
         *(("Warning", finding.message) for finding in findings if finding.severity != "note"),
         ("More rows", _more_rows(evidence.from_rows)),
         *(("Next" if i == 1 else "", f"{i}. {step.action}") for i, step in enumerate(advice, 1)),
@@ -87,15 +87,17 @@ def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -
 
 
 def _subject(prepared: Prepared) -> str:
-    target, y = prepared.target, prepared.table.y
+    target, y, weight = prepared.target, prepared.table.y, prepared.table.weight
     named = [f"{short(name)} ({reason})" for name, reason in prepared.left_out.items()]
     if len(named) > _MOST_NAMED:
         named[_MOST_NAMED - 1 :] = [f"{len(named) - _MOST_NAMED + 1} more"]
     left_out = f"; left out: {', '.join(named)}" * bool(named)
     if len(target.labels) == 2:
-        about = f"{np.mean(y == target.positive):.1%} {short(target.names[target.positive])}"
+        about = f"{np.average(y == target.positive, weights=weight):.1%} {short(target.names[target.positive])}"
     else:
-        about = target.column.reason if target.labels else f"a number, {figure(y.mean())} on average"
+        about = (
+            target.column.reason if target.labels else f"a number, {figure(np.average(y, weights=weight))} on average"
+        )
     used = counted(len(prepared.columns), "column")
     return f"{counted(len(y), 'row')}, {used} used{left_out}. Predicting {short(target.column.name)} ({about})."
 

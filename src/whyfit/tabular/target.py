@@ -30,7 +30,8 @@ LabelType = Literal[
 ]
 
 _MOST_RATINGS = 10  # whole numbers with more distinct values than this are quantities
-_YES = {"1", "true", "yes", "y"}
+_SIGN = r"[%\p{Sc}\p{L}--eE]"  # "10%" and "5 kg" stay as they are written
+_YES = {"true", "yes", "y"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Target:
             y = values.cast(pl.Float64).to_numpy()
             return np.where(np.isfinite(y), y, np.nan)
         levels = tuple(categories.as_text(pl.Series(self.labels)))
+        if self.label_type != "object" and values.dtype == pl.String and self.column.style.decimal == ",":
+            values = values.str.replace(",", ".", literal=True)
         codes = categories.positions(values, levels).astype(np.float64)
         if self.label_type != "object" and values.dtype == pl.String:
             codes[numbers.tidy(values).is_null().to_numpy()] = categories.MISSING
@@ -99,7 +102,8 @@ def choose(cells: Cells, task: Task | None, reading: Reading, notes: Notes) -> t
     reason = f"{n_distinct} classes"
     if task is None and is_numeric and n_distinct > 2:
         reason += f", as it has only {n_distinct} whole numbers; --task regression would take them as quantities"
-    if cells.lines is None and values.dtype.is_numeric():  # the source has types, and the labels keep theirs
+    is_typed = cells.lines is None  # the source has types, and the labels keep theirs
+    if values.dtype.is_numeric() and (is_typed or written.filter(values.is_not_null()).str.contains(_SIGN).any()):
         values = (
             categories.merge_spellings(written)[0].set(values.is_null(), None)
             if written.dtype == pl.String
@@ -114,8 +118,9 @@ def _with_labels(column: Column, present: pl.Series) -> Target:
     counts = present.alias("label").value_counts().sort("label")
     labels = tuple(counts["label"].to_list())
     label_type: LabelType = counts["label"].to_numpy().dtype.name
-    is_yes = categories.as_text(counts["label"])[-1].lower() in _YES
-    return Target(column, labels, label_type, 1 if is_yes else int(counts["count"][1] <= counts["count"][0]))
+    first, *_, last = categories.as_text(counts["label"]).str.to_lowercase()
+    is_rarer = counts["count"][1] <= counts["count"][0]
+    return Target(column, labels, label_type, 1 if last in {"1", *_YES} else 0 if first in _YES else int(is_rarer))
 
 
 def _note_odd_labels(target: Target, inferred: Column, notes: Notes) -> None:

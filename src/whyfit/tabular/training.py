@@ -21,7 +21,7 @@ from whyfit.diagnosis import trials
 from whyfit.diagnosis.evaluation import evaluate
 from whyfit.diagnosis.trials import Bench, Trial
 from whyfit.diagnosis.truth import Truth
-from whyfit.diagnosis.verdict import Evidence
+from whyfit.diagnosis.verdict import Evidence, rank_correlation
 from whyfit.features.encoding import Encoder
 from whyfit.report.diagnosis import Curve
 from whyfit.tabular.bands import Bands
@@ -83,6 +83,8 @@ def _truth(prepared: Prepared, metric: str | None, seed: int) -> Truth:
     if METRICS[metric].for_classes != bool(target.labels):
         found = "classes" if target.labels else "numbers"
         raise InputError(f"{metric} is no metric for {found}, which {target.column.name!r} holds. See --task.")
+    if metric in ("roc_auc", "average_precision", "r2") and np.ptp(table.y[prepared.test]) == 0:
+        raise InputError(f"All test rows have the same target, so {metric} has no value. Choose another --metric.")
     return Truth(table.y, table.weight, table.units, target.names, target.positive, metric, seed)
 
 
@@ -110,10 +112,13 @@ def _train(prepared: Prepared, truth: Truth, notes: Notes) -> TableModel:
         validation_rows = np.concatenate([rows for _, rows in bench.folds])
         evidence = Evidence(
             n_test=len(test),
+            n_test_units=len(np.unique(held_out.units)),
             over_constant=held_out.gain(baselines["constant"], predicted),
             over_constant_in_validation=bench.validation.gain(constant(validation_rows), best.predicted),
             best_column=best_column,
             column_over_constant=held_out.gain(baselines["constant"], baselines["one_column"]),
+            column_order=rank_correlation(held_out, baselines["one_column"]),
+            from_moved_constant=held_out.gain(baselines["constant"], held_out.constant()),
             from_capacity=_gain_from_capacity(bench, by_size, best),
             from_rows=from_rows,
         )

@@ -10,8 +10,9 @@ import numpy as np
 
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Bytes, Floats, Ints, require
+from whyfit.core.convergence import Plateau
 from whyfit.core.errors import InputError
-from whyfit.core.losses import Link, Loss, Quantile, from_raw
+from whyfit.core.losses import Link, Loss, Quantile, classes_of, from_raw
 from whyfit.learners.boosting.quantile_leaves import grow_quantile_tree
 from whyfit.learners.trees.binning import Binned, Bins
 from whyfit.learners.trees.grower import Grower, Objective, TreeRules, useful_threads
@@ -53,6 +54,14 @@ class Booster:
     @property
     def n_rounds(self) -> int:
         return len(self.trees) // len(self.constant)
+
+    @property
+    def n_columns(self) -> int:
+        return self.bins.n_columns
+
+    @property
+    def n_classes(self) -> int:
+        return classes_of(self.link, len(self.constant))
 
     def predict(self, X: Array) -> Floats:
         """`(n_rows,)` numbers, or `(n_rows, n_classes)` probabilities."""
@@ -107,10 +116,10 @@ def fit_booster(
             if watch.has_stalled():
                 break
     if validation is not None:
-        del trees[watch.best_round * len(constant) :]
+        del trees[watch.plateau.best_step * len(constant) :]
     if not np.abs(raw[:, :: len(y) // 1000 + 1]).max() < 1e3 * MAX_TARGET:
         raise InputError(f"Boosting diverged at a learning rate of {settings.rules.learning_rate}. Lower it.")
-    return Booster(table.bins, Trees.join(trees), constant, loss.link, np.array(watch.history, np.float64))
+    return Booster(table.bins, Trees.join(trees), constant, loss.link, np.array(watch.plateau.history, np.float64))
 
 
 def _training_weight(table: Binned, y: Floats, weight: Floats | None, validation: Ints | None) -> Array:
@@ -163,9 +172,8 @@ class _Watch:
     def __init__(
         self, y: Floats, weight: Floats | None, rows: Ints | None, loss: Loss, settings: Settings, raw: Floats
     ) -> None:
-        self.history: list[float] = []
-        self.best_round = 0
-        self._rows, self._loss, self._settings, self._raw = rows, loss, settings, raw
+        self.plateau = Plateau(settings.patience, settings.tolerance)
+        self._rows, self._loss, self._raw = rows, loss, raw
         if rows is not None:
             self._y, self._share = y[rows], np.ones(len(rows)) if weight is None else weight[rows]
             if not self._share.any():
@@ -178,7 +186,4 @@ class _Watch:
         if self._rows is None:
             return False
         losses = self._loss.per_row(self._y, self._raw.take(self._rows, axis=1))
-        self.history.append(float((losses * self._share).sum()))
-        if self.history[-1] < self.history[self.best_round] * (1 - self._settings.tolerance):
-            self.best_round = len(self.history) - 1
-        return len(self.history) - 1 - self.best_round >= self._settings.patience
+        return self.plateau.is_reached(float((losses * self._share).sum()))

@@ -78,6 +78,8 @@ def _grow(space: Workspace, plan: Record) -> None:
     for leaf in range(plan.n_splits + 1):
         step = unit * _value(space.leaves[leaf].total, space.leaves[leaf], plan)
         space.values[leaf] = plan.learning_rate * min(max(step, -plan.max_step), plan.max_step)
+    if not plan.n_splits and unpack(root.total, plan)[0] ** 2.0 <= 4 * root.n_rows:  # nothing but rounding is left
+        space.values[0] = 0.0
 
 
 @spliced
