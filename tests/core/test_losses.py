@@ -8,7 +8,15 @@ from whyfit.core import losses
 
 EXACT = [losses.SquaredError(), losses.Poisson(), losses.Logistic()]
 BOUNDED = [losses.Huber(0.7), losses.LogCosh(0.7)]
-ALL = [*EXACT, *BOUNDED, losses.AbsoluteError(), losses.Quantile(0.8), losses.Softmax(4)]
+ALL = [
+    *EXACT,
+    *BOUNDED,
+    losses.Hinge(0.3),
+    losses.Hinge.squared(),
+    losses.AbsoluteError(),
+    losses.Quantile(0.8),
+    losses.Softmax(4),
+]
 
 
 def sample(loss):

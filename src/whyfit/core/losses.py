@@ -7,7 +7,6 @@ of the tightest parabola that lies above the loss.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Literal
@@ -19,11 +18,14 @@ from whyfit.core.arrays import Array, Floats
 from whyfit.core.elementary import exp
 from whyfit.core.errors import InputError
 from whyfit.core.intrinsics import stack_array
-from whyfit.core.kernel import kernel
+from whyfit.core.kernel import kernel, spliced
 from whyfit.core.quantiles import weighted_quantile
 
 Link = Literal["identity", "log", "logit", "softmax"]
 
+Form = tuple[int, float, float]  # a code and up to two parameters
+
+_SQUARED, _PINBALL, _HUBER, _LOG_COSH, _POISSON, _LOGISTIC, _SOFTMAX, _HINGE = range(8)
 _TINY = 1e-15  # keeps the logarithm of a share finite
 _BLOCK = 256
 
@@ -42,13 +44,14 @@ class Loss(ABC):
     def best_constant(self, y: Floats, weight: Array) -> Floats:
         """The `(n_outputs,)` raw prediction with the least weighted loss."""
 
+    @property
     @abstractmethod
-    def _kernel(self) -> Callable[..., None]:
-        """The kernel that does `derivatives` for the rows from `start` to `stop`."""
+    def form(self) -> Form:
+        """The loss as `differentiate` takes it."""
 
     def derivatives(self, y: Floats, raw: Floats, gradient: Array, curvature: Array) -> None:
         """Write the first and second derivatives by `raw` into two arrays of its shape."""
-        threads.for_blocks(partial(self._kernel(), y, raw, gradient, curvature), len(y), 1.5 * len(raw))
+        threads.for_blocks(partial(differentiate, self.form, y, raw, gradient, curvature), len(y), 1.5 * len(raw))
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,12 @@ class SquaredError(Loss):
     def best_constant(self, y: Floats, weight: Array) -> Floats:
         return np.array([np.average(y, weights=weight)])
 
-    def _kernel(self) -> Callable[..., None]:
-        return _squared
+    @property
+    def form(self) -> Form:
+        return _SQUARED, 0.0, 0.0
 
 
-@kernel
+@spliced
 def _squared(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         gradient[0, row] = raw[0, row] - y[row]
@@ -89,8 +93,9 @@ class Quantile(Loss):
     def best_constant(self, y: Floats, weight: Array) -> Floats:
         return np.array([weighted_quantile(y, weight, self.level)])
 
-    def _kernel(self) -> Callable[..., None]:
-        return partial(_pinball, self.level, self.slope)
+    @property
+    def form(self) -> Form:
+        return _PINBALL, self.level, self.slope
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class AbsoluteError(Quantile):
     slope: ClassVar[float] = 2.0
 
 
-@kernel
+@spliced
 def _pinball(
     level: float,
     slope: float,
@@ -144,11 +149,12 @@ class Huber(_Robust):
         within = np.minimum(error, self.delta)
         return np.asarray(within * (error - within / 2))
 
-    def _kernel(self) -> Callable[..., None]:
-        return partial(_huber, self.delta)
+    @property
+    def form(self) -> Form:
+        return _HUBER, self.delta, 0.0
 
 
-@kernel
+@spliced
 def _huber(delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         error = raw[0, row] - y[row]
@@ -165,11 +171,12 @@ class LogCosh(_Robust):
         error = np.abs(raw[0] - y) / self.delta
         return np.asarray(self.delta**2 * (error + np.log1p(np.expm1(-2 * error) / 2)))
 
-    def _kernel(self) -> Callable[..., None]:
-        return partial(_log_cosh, self.delta)
+    @property
+    def form(self) -> Form:
+        return _LOG_COSH, self.delta, 0.0
 
 
-@kernel
+@spliced
 def _log_cosh(delta: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         error = raw[0, row] - y[row]
@@ -193,11 +200,12 @@ class Poisson(Loss):
     def best_constant(self, y: Floats, weight: Array) -> Floats:
         return np.log([max(np.average(y, weights=weight), _TINY)])
 
-    def _kernel(self) -> Callable[..., None]:
-        return _poisson
+    @property
+    def form(self) -> Form:
+        return _POISSON, 0.0, 0.0
 
 
-@kernel
+@spliced
 def _poisson(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         mean = exp(raw[0, row])
@@ -219,11 +227,12 @@ class Logistic(Loss):
         log_shares = Softmax(2).best_constant(y, weight)
         return np.diff(log_shares)
 
-    def _kernel(self) -> Callable[..., None]:
-        return _logistic
+    @property
+    def form(self) -> Form:
+        return _LOGISTIC, 0.0, 0.0
 
 
-@kernel
+@spliced
 def _logistic(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         odds_against = exp(-raw[0, row])
@@ -252,11 +261,12 @@ class Softmax(Loss):
         shares = np.bincount(y.astype(np.intp), weight, self.n_classes) / weight.sum(dtype=np.float64)
         return np.asarray(np.log(np.where(shares > 0, shares, 0.5 / len(y))))  # an absent class is half a row
 
-    def _kernel(self) -> Callable[..., None]:
-        return _softmax
+    @property
+    def form(self) -> Form:
+        return _SOFTMAX, 0.0, 0.0
 
 
-@kernel
+@spliced
 def _softmax(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
     n_classes = len(raw)
     highest, total = stack_array(_BLOCK, np.float64), stack_array(_BLOCK, np.float64)
@@ -280,6 +290,68 @@ def _softmax(y: Floats, raw: Floats, gradient: Array, curvature: Array, start: i
                 probability = slopes[i] / total[i]
                 slopes[i] = probability - (labels[i] == k)
                 bends[i] = probability * (1 - probability) * (n_classes / (n_classes - 1))
+
+
+@dataclass(frozen=True)
+class Hinge(Loss):
+    """For `y` of 0 or 1, `slope` times the margin's shortfall from 1, rounded to a parabola within `width` of 0."""
+
+    width: float
+    slope: float = 1.0
+    link: ClassVar[Link] = "logit"
+
+    @staticmethod
+    def squared() -> "Hinge":
+        """The square of the shortfall: a parabola that never ends."""
+        return Hinge(2.0**500, 2.0**501)
+
+    def per_row(self, y: Floats, raw: Floats) -> Array:
+        shortfall = np.maximum(1 - (2 * y - 1) * raw[0], 0)
+        within = np.minimum(shortfall, self.width)
+        return np.asarray(self.slope / self.width * within * (shortfall - within / 2))
+
+    def best_constant(self, y: Floats, weight: Array) -> Floats:
+        share = np.average(y, weights=weight)
+        lesser, greater = sorted([share, 1 - share])
+        size = max(greater - lesser, 1 - self.width * lesser / greater)
+        return np.array([np.sign(share - 0.5) * size])
+
+    @property
+    def form(self) -> Form:
+        return _HINGE, self.width, self.slope
+
+
+@spliced
+def _hinge(
+    width: float, slope: float, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int
+) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        sign = 2 * y[row] - 1
+        shortfall = 1 - sign * raw[0, row]
+        gradient[0, row] = -sign * slope / width * min(max(shortfall, 0.0), width)
+        curvature[0, row] = slope / width * ((shortfall > 0) & (shortfall < width))
+
+
+@kernel
+def differentiate(form: Form, y: Floats, raw: Floats, gradient: Array, curvature: Array, start: int, stop: int) -> None:
+    """`Loss.derivatives` for the rows from `start` to `stop`, also for other kernels to call."""
+    code, first, second = form
+    if code == _SQUARED:
+        _squared(y, raw, gradient, curvature, start, stop)
+    elif code == _PINBALL:
+        _pinball(first, second, y, raw, gradient, curvature, start, stop)
+    elif code == _HUBER:
+        _huber(first, y, raw, gradient, curvature, start, stop)
+    elif code == _LOG_COSH:
+        _log_cosh(first, y, raw, gradient, curvature, start, stop)
+    elif code == _POISSON:
+        _poisson(y, raw, gradient, curvature, start, stop)
+    elif code == _LOGISTIC:
+        _logistic(y, raw, gradient, curvature, start, stop)
+    elif code == _SOFTMAX:
+        _softmax(y, raw, gradient, curvature, start, stop)
+    else:
+        _hinge(first, second, y, raw, gradient, curvature, start, stop)
 
 
 def for_classes(n_classes: int) -> Loss:
