@@ -1,8 +1,17 @@
 """Run the races and print their tables as Markdown: `python -m benchmarks [RACE ...] [--only PATTERN]`."""
 
 import argparse
+from functools import partial
+from importlib import import_module
 
-from benchmarks import boosting, commands, reading
+from benchmarks import boosting, commands, learners, reading
+
+FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
+
+
+def contest(family: str, pattern: str) -> None:
+    learners.run(import_module(f"benchmarks.{family}").CONTESTS, pattern)
+
 
 RACES = {
     "boosting": boosting.fitting,
@@ -10,6 +19,8 @@ RACES = {
     "reading": reading.reading,
     "start": commands.start_up,
     "train": commands.training,
+    **{name: partial(contest, name) for name in FAMILIES},
+    "learners-memory": partial(learners.memory, [f"benchmarks.{name}" for name in FAMILIES]),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -17,5 +28,5 @@ parser.add_argument("races", nargs="*", metavar="RACE", help=f"any of {', '.join
 parser.add_argument("--only", default="", metavar="PATTERN", help="run the cases whose name matches")
 arguments = parser.parse_args()
 for name in arguments.races or RACES:
-    print(f"\n## {name}: {RACES[name].__doc__}\n")
+    print(f"\n## {name}\n")
     RACES[name](arguments.only)

@@ -36,8 +36,11 @@ class Case(NamedTuple):
 
 
 def generated(name: str) -> Case:
-    """A third more rows than the name says: the rest are the test rows."""
-    n_rows, n_columns, n_classes = GENERATED[name]
+    return synthetic(name, *GENERATED[name])
+
+
+def synthetic(name: str, n_rows: int, n_columns: int, n_classes: int) -> Case:
+    """A third more rows than asked for: the rest are the test rows."""
     n_rows = n_rows * 4 // 3
     if n_classes:
         informative = min(n_columns // 2, 20)
