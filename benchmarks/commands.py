@@ -31,6 +31,7 @@ def start_up(pattern: str) -> None:
         model, rows, out = Path(folder, "demo.whyfit"), Path(folder, "rows.csv"), Path(folder, "scored.csv")
         load_breast_cancer(as_frame=True).data.head(100).to_csv(rows, index=False)
         first = run("demo", "--out", model, NUMBA_CACHE_DIR=str(Path(folder, "cache")))[0]
+        run("demo", "--out", model)
         seconds = race.best_times(
             {
                 "`whyfit --help`": partial(run, "--help"),

@@ -35,7 +35,7 @@ Header = Annotated[
     typer.Option("--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False),
 ]
 Decimal = Annotated[str | None, text("The decimal mark, if that is unclear.", ".|,")]
-Dates = Annotated[str | None, text("How to read 01/02/2024, if that is unclear.", "day-first|month-first")]
+Dates = Annotated[str | None, text("How to read 01/02/24, if that is unclear.", "day-first|month-first|year-first")]
 
 
 def reading(context: typer.Context) -> Any:

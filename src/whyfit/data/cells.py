@@ -21,7 +21,7 @@ class Reading(TypedDict, total=False):
     sheet: str | int | None  # a name, or a position from 1
     header: bool | None
     decimal: Literal[".", ","] | None
-    dates: Literal["day-first", "month-first"] | None
+    dates: Literal["day-first", "month-first", "year-first"] | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Cells:
     lines: Ints | None = None  # where each row begins in the file, from 1
     separator: str = ""
     categories: frozenset[str] = field(default_factory=frozenset)  # columns that the source declares as such
+    has_numbers: bool = False  # the source has real numbers, now text, which show nothing about its decimal mark
     is_sparse: bool = False  # a column that is absent holds zeros
     whole: pl.DataFrame | None = None  # the table from which `only` took these columns
 

@@ -27,18 +27,36 @@ class Dialect(NamedTuple):
 def read_grid(text: bytes, name: str) -> tuple[Grid, str]:
     """The cells of UTF-8 text with plain line feeds, and its separator: " " stands for runs of spaces."""
     head = _head(text, name)
-    scores = {separator: _regularity(head, separator) for separator in _SEPARATORS}
+    unquoted = re.sub(rb'(?<![^ \n])"[^"\n]*"(?![^ \n])', b'""', head)  # as R writes cells, between spaces
+    scores = {separator: _regularity(head, separator) * (separator.encode() in unquoted) for separator in _SEPARATORS}
     separator = max(_SEPARATORS, key=scores.__getitem__)
-    n_lines = len(re.findall(rb"(?m)^ *[^\s#]", head))
-    has_only_decimal_commas = separator == "," and not re.search(rb"\D,|,\D|,\d*,", head)
-    is_doubtful = scores[separator] <= n_lines / 2 or has_only_decimal_commas
-    if is_doubtful and _regularity(_tabs_for_spaces(head), "\t") > max(0.9 * n_lines - 2, 1, scores[separator]):
+    if _is_spaced(head, separator, scores[separator]):
         return split_grid(_tabs_for_spaces(text), name, Dialect("\t")), " "
+    if re.fullmatch(rb"[^\d,\n][^,\n]*\n(-?[\d.]*(,\d+)?\n)+", head) and separator == ",":  # a name over decimal commas
+        return split_grid(text, name, Dialect(";")), ""
     if not scores[separator]:  # one column
         return split_grid(text, name, Dialect(",")), ","
+    has_escapes = re.search(rb'\\"[^\n%b]' % re.escape(separator.encode()), head) and b'\\"""' not in head
     if re.match(rb"[^\n]*?%b +\S" % re.escape(separator.encode()), head):
         text = without_padding(text, Dialect(separator))
-    return split_grid(text, name, Dialect(separator)), separator
+    return split_grid(text, name, Dialect(separator, escape="\\" if has_escapes else False)), separator
+
+
+def _is_spaced(head: bytes, separator: str, score: float) -> bool:
+    """Whether white space separates the cells, rather than the best of the other separators."""
+    n_lines = len(re.findall(rb"(?m)^ *[^\s#]", head))
+    has_aligned_numbers = separator == "\t" and len(re.findall(rb"(?m)^ *[-\d.]+  +[-\d.]+  +", head)) > n_lines / 2
+    has_doubled_tabs = separator == "\t" and b"\t\t" in head and score < n_lines
+    has_only_decimal_commas = separator == "," and not re.search(rb"\D,|,\D|,\d*,", head)
+    if score > n_lines / 2 and not (has_aligned_numbers or has_doubled_tabs or has_only_decimal_commas):
+        return False
+    tabbed = _tabs_for_spaces(head)
+    spaced_score = _regularity(tabbed, "\t")
+    if score > n_lines / 2 and separator == "\t":
+        return spaced_score >= n_lines
+    is_prose = not re.search(rb'  |"|(?<!\S)[-+]?[\d.,]+(?!\S)', head)  # a few words a line, as in names or times
+    is_one_column = is_prose and (tabbed.count(b"\t") <= 2 * n_lines or b"\t" not in tabbed.partition(b"\n")[0])
+    return spaced_score > max(0.9 * n_lines - 2, 1, score) and not is_one_column
 
 
 def without_padding(text: bytes, dialect: Dialect) -> bytes:
@@ -168,7 +186,7 @@ def _regularity(head: bytes, separator: str) -> float:
 
 
 def _tabs_for_spaces(text: bytes) -> bytes:
-    cell = re.compile(rb'"[^"]*"(?!\S)|\S+')
+    cell = re.compile(rb'^# +\S+|"[^"]*"(?!\S)|\S+')
     return b"\n".join(b"\t".join(cell.findall(line)) for line in text.split(b"\n"))
 
 

@@ -16,11 +16,13 @@ from whyfit.core.notes import Notes
 from whyfit.data import delimited, frames, limits
 from whyfit.data.cells import Cells, Reading, named
 from whyfit.data.grid import Grid, find_table
+from whyfit.data.numbers import EITHER
 
 IS_JSON = re.compile(rb'(\s*+(#|//|```)[^\n]*+)*+\s*(\[\s*)?\{\s*["}]')
 IS_ARFF = re.compile(rb"(?i)(\s*+%[^\n]*+)*+\s*@relation\s")
 IS_LIBSVM = re.compile(
-    rb"(\s*+#[^\n]*+)*+(\s*[-+]?[\d.]++ *\n)*+\s*[-+]?[\d.]++( qid:\d+)?( +\d+:[-+\d.eE]++)++ *(#|$|\n)"
+    rb"(\s*+#[^\n]*+)*+(\s*[-+]?[\d.]++ *\n)*+\s*[-+]?[\d.]++( qid:\d+)?"
+    rb"(( +|\t(?=\S+ \d+:))\d+:[-+\d.eE]++)++ *(#|$|\n)"
 )
 
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(\{|\w+)""")
@@ -58,12 +60,15 @@ def read_workbook(data: bytes, name: str, reading: Reading, notes: Notes) -> Cel
     frame = pl.DataFrame({str(i): _in_full(text.to_series(i), exact.to_series(i)) for i in range(text.width)})
     grid = Grid(frame, 1 + np.arange(len(frame)), np.full(len(frame), frame.width))
     frame, lines = find_table(grid, name, reading.get("header"), notes)
-    return Cells(frame, name, lines)
+    return Cells(frame, name, lines, has_numbers=True)
 
 
 def _in_full(text: pl.Series, exact: pl.Series) -> pl.Series:
     """A number cell read as text is rounded to nine decimals, and a time of day is given a date."""
-    text = text.cast(pl.String).replace("", None).str.replace(r"^1899-12-3[01] ", "")
+    text = text.cast(pl.String).replace("", None)
+    if not text.str.starts_with("1900-01-").any():  # or these are durations, some over a day
+        text = text.str.replace(r"^1899-12-3[01] ", "")
+    text = (text + "0").zip_with(text.str.contains(EITHER).fill_null(False) & exact.is_not_null(), text)
     is_rounded = (text.cast(pl.Float64, strict=False) - exact).abs().is_between(0, 1e-9, closed="right")
     return exact.cast(pl.String).zip_with(is_rounded.fill_null(False), text)
 
@@ -102,8 +107,8 @@ def _choose_sheet(book: Any, name: str, wanted: str | int | None, notes: Notes) 
 
 def read_json(text: bytes, name: str, notes: Notes) -> Cells:
     """JSON Lines, or an array of objects. Numbers stay as they are written."""
-    document, lines = text.decode(), []
-    decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).raw_decode
+    document, lines = text.decode(), list[int]()
+    decode = json.JSONDecoder(parse_float=_unmistakable, parse_int=str, parse_constant=str, strict=False).raw_decode
     between = re.compile(r"(?:[\s,\[\]\ufeff]|(?:#|//|```).*)*+")
 
     def records() -> Iterator[Any]:
@@ -113,8 +118,10 @@ def read_json(text: bytes, name: str, notes: Notes) -> Cells:
             record, end = decode(document, start)
             if not isinstance(record, dict):
                 raise InputError(f"Line {line} of {name} is not a JSON object.")
-            lines.append(line)
-            yield record
+            is_whole_file = not lines and not document[end:].strip()
+            for row in _unwrapped(record, name, notes) if is_whole_file else [record]:
+                lines.append(line)
+                yield row
 
     try:
         cells = frames.from_records(records(), name, notes)
@@ -122,7 +129,26 @@ def read_json(text: bytes, name: str, notes: Notes) -> Cells:
         raise InputError(f"Line {error.lineno} of {name} is not valid JSON: {error.msg}.") from error
     except RecursionError as error:
         raise InputError(f"{name} is nested too deeply to be a table.") from error
-    return replace(cells, lines=np.array(lines, np.int64), separator=",")
+    return replace(cells, lines=np.array(lines, np.int64), separator=",", has_numbers=True)
+
+
+def _unmistakable(number: str) -> str:
+    return number + "0" * bool(re.match(EITHER, number))
+
+
+def _unwrapped(whole: dict[str, Any], name: str, notes: Notes) -> list[dict[str, Any]]:
+    """The rows of a file that is one object: as an API or pandas writes a table, or else the object itself."""
+    if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
+        whole = {"data": [dict(zip(whole["columns"], row, strict=False)) for row in whole["data"] if type(row) is list]}
+    tables = [key for key, rows in whole.items() if type(rows) is list and {*map(type, rows)} == {dict}]
+    if len(tables) == 1 and (tables[0] == "data" or len(whole) <= 4):
+        notes.add(f"Read the rows under {tables[0]!r} in {name}.")
+        return list(whole[tables[0]])
+    columns = [dict(enumerate(column)) if type(column) is list else column for column in whole.values()]
+    if columns and all(type(column) is dict and all(str(key).isdecimal() for key in column) for column in columns):
+        rows = dict.fromkeys(key for column in columns for key in column)
+        return [{title: column.get(row) for title, column in zip(whole, columns, strict=True)} for row in rows]
+    return [whole]
 
 
 def read_arff(text: bytes, name: str, notes: Notes) -> Cells:
@@ -130,7 +156,7 @@ def read_arff(text: bytes, name: str, notes: Notes) -> Cells:
     attributes = _ATTRIBUTE.findall(text[: start.start()].decode()) if start else []
     if not start or not attributes:
         raise InputError(f"{name} begins as an ARFF file but lacks @attribute or @data lines.")
-    body = re.sub(rb"(?m)^[ \t]*(%.*)?$", b"", text[start.end() :])
+    body = re.sub(rb"""(?m)^[ \t]*(%.*)?$| %[^'"\n]*$""", b"", text[start.end() :])
     if not body.strip():
         raise InputError(f"{name} has a header but no rows.")
     if body.lstrip().startswith(b"{"):

@@ -12,9 +12,11 @@ from whyfit.core.errors import InputError, counted
 from whyfit.core.notes import Notes
 from whyfit.data import numbers
 from whyfit.data.cells import named
+from whyfit.data.converting import spread
 from whyfit.data.header import Head, Row
 
 _FOOT_ROWS = 20
+_CHANCE_SUM = 8  # rows; among so few, one may equal the sum of the others by chance
 _TOTALS = r"(?i)^\W*((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|somme|gesamt\w*|average|mean|合计|合計|итого)\b"
 
 
@@ -48,7 +50,9 @@ def find_table(grid: Grid, name: str, has_header: bool | None, notes: Notes) -> 
 
     skip([row for row in range(start) if row != header and any(head.rows[row])], "what is above the rows")
     if header is None:
-        notes.add(f"{name} has no header, so its columns are 'column 1', 'column 2' and so on.")
+        notes.add(
+            f"{name} has no header, so its columns are 'column 1', 'column 2' and so on. If it has, give --header."
+        )
     first = grid.frame.to_series(0).str.strip_chars(" \t\ufeff").fill_null("")
     n_filled = _count_filled(grid.frame, first)
     is_blank = n_filled == 0
@@ -119,7 +123,9 @@ def _footer(grid: Grid, head: Head, is_kept: Mask, n_filled: Ints) -> list[int]:
     for position, row in enumerate(tail):
         (cells,) = grid.rows(row, row + 1)
         is_prose = n_filled[row] == 1 and (grid.lengths[row] == 1 or (" " in cells[0] and head.misfits(cells) > 0))
-        if head.usual_filled > 1 and (is_prose or (n_filled[row - 1] == 0 and blanks_are_rare)):
+        if head.usual_filled > 1 and (
+            is_prose or (n_filled[row - 1] == 0 and blanks_are_rare and not head.fits(cells))
+        ):
             return tail[position:]
     return []
 
@@ -133,7 +139,12 @@ def _totals(grid: Grid, head: Head, first: pl.Series, is_kept: Mask) -> list[int
         labels = pl.Series(cells).str.contains(_TOTALS).arg_true()
         is_unusual = head.misfits(cells) > 0 or any(not cells[i] for i in head.always_filled)
         is_named = len(labels) > 0 and not head.recurs(labels[0], cells[labels[0]])
-        if not ((is_named and is_unusual) or ((is_named or is_unusual) and _adds_up(grid, head, rows, cells))):
+        is_only_named = (
+            is_named and pl.Series([cells[labels[0]]]).str.contains(rf"{_TOTALS}\W*($|[(:\d]|all|of|for)")[0]
+        )
+        has_words = any(cell for i, cell in enumerate(cells) if i not in head.number_columns)
+        could_be_sum = is_named or (is_unusual and (len(rows) > _CHANCE_SUM or not has_words))
+        if not ((is_only_named and is_unusual) or (could_be_sum and _adds_up(grid, head, rows, cells))):
             break
         found, rows = [*found, int(rows[-1])], rows[:-1]
     if found:  # only a table with a grand total is searched for subtotals
@@ -162,6 +173,12 @@ def _has_row_names(body: Grid, header_length: int) -> bool:
     return not body.frame.to_series(header_length).is_null().all() and body.frame.to_series(0).is_unique().all()
 
 
+def _is_displaced(column: pl.Series, is_short: Mask) -> bool:
+    """Whether the short lines have words where the others have numbers."""
+    short, full = (numbers.tidy(spread(column.filter(rows))).drop_nulls() for rows in (is_short, ~is_short))
+    return full.str.contains(r"\d").sum() > 0.95 * len(full) and short.str.contains(r"\d").sum() < len(short) / 2
+
+
 def _check_lengths(body: Grid, names: Row, header_length: int, name: str, notes: Notes) -> None:
     """A row with a cell too many or too few has its values under the wrong names, unless the odd cells are empty."""
     n_named = max((i + 1 for i, text in enumerate(names) if text), default=header_length)
@@ -171,7 +188,10 @@ def _check_lengths(body: Grid, names: Row, header_length: int, name: str, notes:
     usual = int(np.bincount(body.lengths).argmax())
     is_long |= (body.lengths > max(usual, header_length)) & (np.mean(body.lengths > usual) < 0.01)
     ends_empty = body.frame.to_series(n_named - 1).is_null().to_numpy()
-    is_habit = is_short.sum() > 2 and np.all(ends_empty == is_short)  # some programs never write empty last cells
+    is_habit = 2 < is_short.sum() < len(is_short) and np.all(
+        ends_empty == is_short
+    )  # some programs never write empty last cells
+    is_habit = is_habit and not any(_is_displaced(column, is_short) for column in body.frame)
     if (is_wrong := is_long if is_habit else is_long | is_short).any():
         row = int(is_wrong.argmax())
         raise InputError(

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from statistics import median_high, mode
+from itertools import pairwise
+from statistics import mean, median_high, mode
 from typing import TypeAlias
 
 from whyfit.data.numbers import MISSING_WORDS
@@ -11,6 +12,8 @@ Row: TypeAlias = tuple[str, ...]  # stripped; an empty cell is ""
 
 _FIGURE = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d\s.,:/'’+-]*([eET][-+]?\d[\d:.+-]*Z?)?[-%)$€£ ]*|[-+]?inf")
 _YEAR = re.compile(r"(18|19|20|21)\d\d")
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+.*")
+_NO_UNIT = re.compile(r"(?i)[<>~≤≥\d].*|unk\w*|not .*|no data|n\.?d\.?|tbd|pending|trace")
 _RULE = re.compile(r"[-=:+ ]{3,}")
 
 
@@ -44,6 +47,12 @@ class Head:
         above = [i for i in full if i < first_data]
         above = above or [i for i in range(first_data) if is_full[i] and self._lengths[i] == self.usual_length][-1:]
         if not above:
+            while (
+                0 < first_data < len(self.rows)
+                and self._lengths[first_data - 1] == self.usual_length
+                and self.fits(self.rows[first_data - 1])
+            ):
+                first_data -= 1
             return (first_data, first_data + 1) if has_header else (None, first_data)
         header = max(above, key=lambda i: min(self._n_names(i), max(self.usual_filled, self._n_names(first_data))))
         return header, header + 1 + self._is_second_header(header + 1)
@@ -52,12 +61,18 @@ class Head:
         if header is None:
             return ("",) * len(self.rows[0])
         first, *others = self.rows[header]
-        return (first.removeprefix("# "), *others)
+        return (re.sub(r"^# +(?!of )", "", first), *others)
 
     def misfits(self, row: Row) -> int:
         """How many number columns have words in this row."""
         cells = (row[column] for column in self.number_columns)
         return sum(cell.lower() not in MISSING_WORDS and not _is_figure(cell) for cell in cells)
+
+    def fits(self, row: Row) -> bool:
+        """Whether a row with few cells has two or more that are like those of their columns, and none that is not."""
+        votes = self._category_votes(row)
+        n_figures = sum(_is_figure(row[column]) for column in self.number_columns)
+        return not self.misfits(row) and all(votes) and n_figures + len(votes) >= 2
 
     def recurs(self, column: int, cell: str) -> bool:
         return self._counts[column][cell] > 1
@@ -81,17 +96,25 @@ class Head:
     def _is_data(self, i: int) -> bool:
         row = self.rows[i]
         figures = [row[column] for column in self.number_columns if _is_figure(row[column])]
-        if self.misfits(row) or self._lengths[i] < self.usual_length or self._has_numbers_for_names(i, figures):
+        if self.misfits(row) or self._lengths[i] < self.usual_length or self._has_numbers_for_names(i):
             return False
         votes = self._category_votes(row)
         return len(figures) + sum(votes) > len(votes) - sum(votes)
 
-    def _has_numbers_for_names(self, i: int, figures: list[str]) -> bool:
-        """Years in ascending order, or 0, 1, 2 as pandas writes for unnamed columns."""
-        names = [cell for cell in self.rows[i] if cell]
-        is_positions = len(names) > 2 and names == [str(position) for position in range(len(names))]
-        is_years = len(figures) > 1 and all(map(_YEAR.fullmatch, figures)) and figures == sorted(set(figures))
-        return (is_years or is_positions) and i < len(self.rows) - 1
+    def _has_numbers_for_names(self, i: int) -> bool:
+        """Years or dates over other numbers, or even steps such as pandas' 0, 1, 2 or a spectrum's 400, 410, 420."""
+        columns = [column for column in self.number_columns if _is_figure(self.rows[i][column])]
+        below = self.rows[i + 1 : i + 20]
+        if not (columns and below):
+            return False
+        for shape in (_YEAR, _DATE):
+            shares = [mean(bool(shape.fullmatch(row[column])) for row in below) for column in columns]
+            if all(shape.fullmatch(self.rows[i][column]) for column in columns) and mean(shares) < 0.1:
+                return len(columns) > 1 or not any(_is_near(self.rows[i][columns[0]], row[columns[0]]) for row in below)
+        columns = [column for column, cell in enumerate(self.rows[i]) if _is_figure(cell)]
+        fewest = 2 if self.rows[i][:3] == ("", "0", "1") else 3 if self.rows[i][columns[0]] == "0" else 4
+        is_even, next_is_even = (_has_even_steps(row, columns) for row in (self.rows[i], below[0]))
+        return len(columns) >= fewest and is_even and not next_is_even
 
     def _is_second_header(self, i: int) -> bool:
         """A rule under the names, or a row of units."""
@@ -99,7 +122,12 @@ class Head:
             return False
         if all(_RULE.fullmatch(cell) for cell in row if cell):
             return True
+        if self._filled[i] == 1 < self.usual_filled - 1 and row[0] and not self.rows[i - 1][0]:
+            return True  # the name of pandas' index, on a line of its own
+        over_numbers = [(column, row[column]) for column in self.number_columns]
         if any(map(_is_figure, row)) or any(self._category_votes(row)):
+            return False
+        if any(_NO_UNIT.fullmatch(cell) or self.recurs(column, cell) for column, cell in over_numbers):
             return False
         is_only_units = sum(bool(row[column]) for column in self.number_columns) == self._filled[i]
         return self.misfits(row) >= (1 if is_only_units else 2)
@@ -108,6 +136,19 @@ class Head:
 def _is_figure(cell: str) -> bool:
     """Whether a cell looks like a number, a date or a time."""
     return len(cell) < 100 and _FIGURE.fullmatch(cell) is not None
+
+
+def _has_even_steps(row: Row, columns: list[int]) -> bool:
+    cells = [row[column] for column in columns]
+    if not all(map(str.isdecimal, cells)):
+        return False
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    return len(steps) == 1 and steps != {0}
+
+
+def _is_near(year: str, cell: str) -> bool:
+    """Whether a number that looks like a year could be one more of a column that has this cell."""
+    return cell.isdecimal() and int(year) / 3 < int(cell) < int(year) * 3
 
 
 def _is_comment(row: Row) -> bool:

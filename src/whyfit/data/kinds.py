@@ -16,7 +16,10 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|rownames?)([\W_]|$)|^(no\.?|#|row|unnamed: 0)$)|[a-z]I[dD]$|^[A-Z]ID$"
 )
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|dob|timestamp)([\W_]|$)|_(at|on)$|[a-z]date$")
+_DATE_NAME = re.compile(
+    r"(?i:(^|(?<!to)[\W_])(date|datum|fecha|dob|timestamp)([\W_]|$)|ed_(at|on)$|(birth|start|end|order|due)date$)"
+    r"|(?<!To)Date$"
+)
 _FEW = 20  # distinct values
 _NEARLY_ALL = 0.95
 
@@ -79,12 +82,15 @@ def _is_mostly_read(text: pl.Series, converted: Converted) -> bool:
 
 
 def _why_codes(text: pl.Series, values: pl.Series) -> str:
+    """One stray cell among hundreds of numbers of all lengths does not make them codes."""
     is_long = max(map(abs, cast(list[float], [values.min(), values.max()]))) >= 1e15
-    zeros = text.filter(text.str.starts_with("0"))
-    suspects = text if is_long else pl.concat([zeros.filter(zeros != "0"), spread(text)])
-    if suspects.str.contains(r"""^[ ='"]*0\d+[ "]*$""").any():
-        return "codes with leading zeros"
-    return "codes of 16 digits or more" if suspects.str.contains(r"""^[ ='"]*\d{16,}[ "]*$""").any() else ""
+    sample, zeros = spread(text), text.filter(text.str.starts_with("0"))
+    suspects = text if is_long else pl.concat([zeros.filter(zeros != "0"), sample.filter(~sample.str.starts_with("0"))])
+    n_strays = int(len(text) >= 100 and sample.str.len_bytes().n_unique() > 1)
+    for pattern, reason in [(r"0\d+", "codes with leading zeros"), (r"\d{16,}", "codes of 16 digits or more")]:
+        if suspects.str.contains(rf"""^[ ='"]*{pattern}[ "]*$""").sum() > n_strays:
+            return reason
+    return ""
 
 
 def _constant(converted: Converted) -> Finding | None:
@@ -113,7 +119,10 @@ def _as_numbers(column: pl.Series, converted: Converted, converter: Converter) -
         if moments.null_count() == values.null_count():
             return _as_dates(converted._replace(values=moments), "dates written as 20240131")
     if _DATE_NAME.search(column.name) and low > 15_000 and high < 75_000:
-        return _as_dates(converted._replace(values=dates.from_numbers(values)), "a spreadsheet's day numbers")
+        remark = "is named like a date, so its numbers were read as a spreadsheet's days; --type overrides that"
+        return _as_dates(
+            converted._replace(values=dates.from_numbers(values), remark=remark), "a spreadsheet's day numbers"
+        )
     if is_whole and len(values) > _FEW and not values.has_nulls() and high - low + 1 >= _NEARLY_ALL * len(values):
         if _ID_NAME.search(column.name) and values.n_unique() >= _NEARLY_ALL * len(values):
             return Finding("identifier", "named like one, and nearly every value differs", converted)

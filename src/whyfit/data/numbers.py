@@ -7,14 +7,14 @@ import polars as pl
 
 MISSING_WORDS = frozenset(
     ["", "?", "-", "--", "—", "–", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "nil", "missing"]
-) | {"\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+) | {"..", "...", ":", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 
 _CURRENCY = r"(?:US|R|A|C|NZ|HK)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|kr\.?|zł|Kč"
 _GROUPED = {  # by decimal mark; the middle groups may have two digits, as in India
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}((,\d{2,3})*,\d{3}|( \d{3})+))(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}((\.\d{3})+|( \d{3})+))(,\d*)?([eE][-+]?\d+)?$",
 }
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and more, or one and a bit
+EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and more, or one and a bit; a typed number gets a 0 added
 
 
 def tidy(text: pl.Series) -> pl.Series:
@@ -44,7 +44,7 @@ def decimal_mark(text: pl.Series) -> Literal[".", ",", "?.", "?,", ""]:
     n_point, n_comma = (as_point & ~as_comma).sum(), (as_comma & ~as_point).sum()
     if n_point or n_comma:
         return "." if n_point >= n_comma else ","
-    unsure = bare.filter(bare.str.contains(_EITHER))
+    unsure = bare.filter(bare.str.contains(EITHER))
     return "" if unsure.is_empty() else "?," if unsure.str.contains(",").any() else "?."
 
 
@@ -74,6 +74,10 @@ def shared_unit(text: pl.Series) -> str:
     if units.null_count() > 0.1 * len(units) or units.drop_nulls().n_unique() != 1:
         return ""
     return str(units.drop_nulls()[0])
+
+
+def currencies(text: pl.Series) -> list[str]:
+    return sorted(text.str.extract(rf"({_CURRENCY})").drop_nulls().unique())
 
 
 def stand_in(values: pl.Series) -> float | None:

@@ -11,7 +11,7 @@ from whyfit.data import delimited, formats, frames, limits, sources
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.grid import find_table
 
-_CHOICES = {"decimal": [".", ","], "dates": ["day-first", "month-first"]}
+_CHOICES = {"decimal": [".", ","], "dates": ["day-first", "month-first", "year-first"]}
 
 
 def read_cells(data: Any, reading: Reading, notes: Notes) -> Cells:

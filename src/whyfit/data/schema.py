@@ -47,7 +47,7 @@ def infer(
     with threads.limit(None if len(cells.frame) >= _MANY_ROWS else 1):
         findings = dict(zip(cells.frame.columns, threads.each(decide, cells.frame.get_columns()), strict=True))
     for name, (kind, _, converted) in findings.items():
-        _note_unreadable(cells, cells.frame[name], kind, converted, notes)
+        _note_doubts(cells, cells.frame[name], kind, converted, notes)
     _note_stand_ins({name: found.converted.values for name, found in findings.items() if found.kind == "number"}, notes)
     columns = tuple(Column(name, kind, reason, values.style) for name, (kind, reason, values) in findings.items())
     return columns, pl.DataFrame({name: found.converted.values for name, found in findings.items()})
@@ -66,12 +66,15 @@ def apply(columns: Sequence[Column], cells: Cells, reading: Reading, notes: Note
     if cells.frame.is_empty() and not cells.frame.width:
         cells = replace(cells, frame=pl.DataFrame(schema={column.name: pl.String for column in columns}))
         found = list(cells.frame.columns)
-    converter, typed = Converter(cells, reading), {}
+    witnesses = [
+        name for column, name in zip(columns, found, strict=True) if name and column.kind in ("number", "date")
+    ]
+    converter, typed = Converter(replace(cells.only(witnesses), whole=None), reading), {}
     for column, name in zip(columns, found, strict=True):
         values = pl.zeros(len(cells.frame), pl.Int64, eager=True) if name is None else cells.frame[name]
         converted = _convert(values, column.kind, column.style, converter)
         _refuse_if_mostly_unreadable(cells, values, column.kind, converted)
-        _note_unreadable(cells, values, column.kind, converted, notes)
+        _note_doubts(cells, values, column.kind, converted, notes)
         typed[column.name] = converted.values
     return pl.DataFrame(typed)
 
@@ -98,7 +101,9 @@ def _refuse_if_mostly_unreadable(cells: Cells, written: pl.Series, kind: Kind, c
         )
 
 
-def _note_unreadable(cells: Cells, written: pl.Series, kind: Kind, converted: Converted, notes: Notes) -> None:
+def _note_doubts(cells: Cells, written: pl.Series, kind: Kind, converted: Converted, notes: Notes) -> None:
+    if converted.remark:
+        notes.add(f"Column {written.name!r} {converted.remark}.")
     if len(rows := converted.unreadable):
         notes.add(
             f"Column {written.name!r} has {counted(len(rows), 'cell')} that cannot be read as a "
