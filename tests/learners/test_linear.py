@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,7 +48,6 @@ def assert_same(model, oracle, atol):
     assert_allclose(model.intercept_, oracle.intercept_, atol=atol)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks(
     [
         LinearRegression(),
@@ -60,7 +61,8 @@ def assert_same(model, oracle, atol):
     ]
 )
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # some checks cut max_iter short
+        check(estimator)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

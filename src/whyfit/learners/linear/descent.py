@@ -109,10 +109,12 @@ class _Walker:
                 theta[:, :-1] = penalty.prox(theta[:, :-1], 1 / np.full(theta[:, :-1].shape, rates[0]))
         else:
             l1, is_positive = (penalty.strength, penalty.is_positive) if isinstance(penalty, L1) else (0.0, False)
-            problem = self.objective.y, design.share, self.objective.loss.form, design.has_intercept
-            steps = self._random.permutation(design.n_rows), self._batch_size, self._optimiser, rates, self._n_steps
-            buffers = self._state, np.ones(design.n_columns), np.empty((3, len(theta), 1))
-            _epoch(self._rows, *problem, (penalty.l2, l1, is_positive), *steps, theta, *buffers)
+            _epoch(
+                self._rows, self.objective.y, design.share, self.objective.loss.form, design.has_intercept,
+                (penalty.l2, l1, is_positive), self._random.permutation(design.n_rows), self._batch_size,
+                self._optimiser, rates, self._n_steps,
+                theta, self._state, np.ones(design.n_columns), np.empty((3, len(theta), 1)),
+            )  # fmt: skip
         self._n_steps += len(rates)
 
 

@@ -38,5 +38,5 @@ def _best_scale(errors: Floats, share: Floats, epsilon: float) -> float:
     squares, scale, n_outliers = share * errors**2, np.inf, -1
     while np.count_nonzero(is_outlier := errors > epsilon * scale) > n_outliers:
         n_outliers = int(np.count_nonzero(is_outlier))
-        scale = np.sqrt(squares @ ~is_outlier / max(1 - epsilon**2 * float(share @ is_outlier), 1e-12))
+        scale = (float(squares @ ~is_outlier) / max(1 - epsilon**2 * float(share @ is_outlier), 1e-12)) ** 0.5
     return float(scale)
