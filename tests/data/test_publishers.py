@@ -108,6 +108,12 @@ def test_a_year_that_may_come_first_is_asked_about():
     assert whyfit.read_table(table, dates="year-first")["day"][1] == datetime(2024, 3, 2)
 
 
+def test_text_cells_in_a_sheet_may_have_thousands_points(tmp_path):
+    rows = {"price": ["2.288,26", "12,5", "1.290,87"], "count": ["1.951", 678, "1.032"], "share": [1.234, 2.345, 3.456]}
+    pd.DataFrame(rows).to_excel(tmp_path / "book.xlsx", index=False, engine="xlsxwriter")
+    assert whyfit.read_table(tmp_path / "book.xlsx").row(0) == (2288.26, 1951, 1.234)
+
+
 def test_another_column_does_not_multiply_a_number(read, tmp_path):
     rows = [{"price": 8.744, "sizes": "5,5"}, {"price": 1.348, "sizes": "4,6"}]
     pd.DataFrame(rows).to_excel(tmp_path / "book.xlsx", index=False, engine="xlsxwriter")

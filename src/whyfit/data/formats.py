@@ -49,26 +49,26 @@ def read_workbook(data: bytes, name: str, reading: Reading, notes: Notes) -> Cel
     try:
         book = fastexcel.read_excel(data)
         sheet = _choose_sheet(book, name, reading.get("sheet"), notes)
-        text, exact = (
+        text, exact, flags = (  # only a cell that is stored as a number can be read as a flag
             book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-            for dtype in ("string", "float")
+            for dtype in ("string", "float", "boolean")
         )
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{name} is damaged, locked by a password or not a workbook: {cause}") from error
     limits.check_shape(name, *text.shape)
-    frame = pl.DataFrame({str(i): _in_full(text.to_series(i), exact.to_series(i)) for i in range(text.width)})
+    frame = pl.DataFrame({str(i): _in_full(*cells) for i, cells in enumerate(zip(text, exact, flags, strict=True))})
     grid = Grid(frame, 1 + np.arange(len(frame)), np.full(len(frame), frame.width))
     frame, lines = find_table(grid, name, reading.get("header"), notes)
     return Cells(frame, name, lines, has_numbers=True)
 
 
-def _in_full(text: pl.Series, exact: pl.Series) -> pl.Series:
+def _in_full(text: pl.Series, exact: pl.Series, flags: pl.Series) -> pl.Series:
     """A number cell read as text is rounded to nine decimals, and a time of day is given a date."""
     text = text.cast(pl.String).replace("", None)
     if not text.str.starts_with("1900-01-").any():  # or these are durations, some over a day
         text = text.str.replace(r"^1899-12-3[01] ", "")
-    text = (text + "0").zip_with(text.str.contains(EITHER).fill_null(False) & exact.is_not_null(), text)
+    text = (text + "0").zip_with(text.str.contains(EITHER).fill_null(False) & flags.is_not_null(), text)
     is_rounded = (text.cast(pl.Float64, strict=False) - exact).abs().is_between(0, 1e-9, closed="right")
     return exact.cast(pl.String).zip_with(is_rounded.fill_null(False), text)
 

@@ -17,7 +17,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|rownames?)([\W_]|$)|^(no\.?|#|row|unnamed: 0)$)|[a-z]I[dD]$|^[A-Z]ID$"
 )
 _DATE_NAME = re.compile(
-    r"(?i:(^|(?<!to)[\W_])(date|datum|fecha|dob|timestamp)([\W_]|$)|ed_(at|on)$|(birth|start|end|order|due)date$)"
+    r"(?i:(^|(?<!to)[\W_])(date|datum|fecha|dob|timestamp)([\W_]|$)|^day$|ed_(at|on)$|(birth|start|end|order|due)date$)"
     r"|(?<!To)Date$"
 )
 _FEW = 20  # distinct values
