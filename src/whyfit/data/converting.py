@@ -143,6 +143,8 @@ class Converter:
         if verdict not in self._witnessed:
             table = self.cells.frame if self.cells.whole is None else self.cells.whole
             seen = {verdict(spread(column)) for column in table if column.dtype == pl.String}
+            if self.cells.has_numbers and "," in seen:  # the points are those of real numbers, and show nothing
+                seen.discard(".")
             clear = [finding for finding in seen if finding and not finding.startswith("?")]
             self._witnessed[verdict] = clear[0] if len(clear) == 1 else ""
         return self._witnessed[verdict]
