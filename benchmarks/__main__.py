@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks import boosting, commands, learners, reading
 
-FAMILIES = ["linear"]  # modules with a list of `CONTESTS`
+FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
 
 
 def contest(family: str, pattern: str) -> None:

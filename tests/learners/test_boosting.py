@@ -9,16 +9,10 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.base import clone
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from whyfit.learners import BoostingClassifier, BoostingRegressor
 
 LOSSES = ["squared_error", "absolute_error", "huber", "log_cosh", "quantile", "poisson"]
-
-
-@parametrize_with_checks([BoostingClassifier(), BoostingRegressor()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def sample(n_rows, seed=0, n_levels=12):

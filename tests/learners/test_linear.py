@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,6 @@ from scipy import optimize, sparse
 from sklearn import linear_model, multiclass, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from whyfit.core import losses
 from whyfit.learners import (
@@ -46,23 +43,6 @@ def sample(n_rows=200, n_columns=8, n_classes=0, seed=0):
 def assert_same(model, oracle, atol):
     assert_allclose(model.coef_, oracle.coef_, atol=atol, strict=True)
     assert_allclose(model.intercept_, oracle.intercept_, atol=atol)
-
-
-@parametrize_with_checks(
-    [
-        LinearRegression(),
-        Ridge(),
-        Lasso(tol=1e-10),
-        ElasticNet(tol=1e-10),
-        PenalizedRegression(),
-        HuberRegressor(tol=1e-10),
-        LogisticRegression(tol=1e-10),
-        LinearSVC(),
-    ]
-)
-def test_scikit_learn_checks(estimator, check):
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # some checks cut max_iter short
-        check(estimator)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

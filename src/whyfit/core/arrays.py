@@ -1,5 +1,6 @@
-"""Names for the array types that cross module borders."""
+"""Names for the array types that cross module borders, and arrays as kernels need them."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,16 @@ Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a 2-D array, or a SciPy CSR array
 Records: TypeAlias = NDArray[Any]  # a structured array
 Record: TypeAlias = Any  # one element of it: a kernel gets it by reference and reads fields as attributes
+
+_CACHE_LINE = 64
+
+
+def aligned(dtype: Any, *shape: int) -> Array:
+    """An unfilled array that starts on a cache line, so that no vector straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    start: int = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)
 
 
 def require(array: Array, dtype: Any, *shape: int | None) -> None:

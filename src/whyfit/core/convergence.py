@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from whyfit.core.arrays import Matrix
+from whyfit.core.arrays import Floats, Matrix
 from whyfit.core.errors import InputError
 
 _BLOWN_UP = 1e3  # times the cost at the start
@@ -30,6 +30,12 @@ class Plateau:
         if cost < best - self.absolute - self.relative * abs(best):
             self.best_step = len(self.history) - 1
         return len(self.history) - 1 - self.best_step >= self.patience
+
+
+def summed_costs(histories: list[list[float]]) -> Floats:
+    """The total cost of several fits, step by step; one that has ended stays at its last."""
+    longest = max(map(len, histories))
+    return np.asarray(np.sum([costs + costs[-1:] * (longest - len(costs)) for costs in histories], axis=0))
 
 
 class Diverged(InputError):

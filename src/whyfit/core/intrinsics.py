@@ -101,6 +101,26 @@ def trailing_zeros(_: Any, word: Any) -> Any:
 
 
 @_operation
+def leading_zeros(_: Any, word: Any) -> Any:
+    """How many bits lie above the highest that is set; 64 for none."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctlz(args[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
+
+
+@_operation
+def count_ones(_: Any, word: Any) -> Any:
+    """How many bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), generate
+
+
+@_operation
 def atomic_load(_: Any, array: Any, index: Any) -> Any:
     """Read an int64, and with it all that the thread which stored it had written before."""
 

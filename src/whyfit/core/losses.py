@@ -400,3 +400,10 @@ def from_raw(link: Link, raw: Floats) -> Floats:
     odds = np.exp(raw - raw.max(axis=0))
     odds /= sum(odds)  # class by class: NumPy's own sum would add one row's classes in another order than many's
     return np.ascontiguousarray(odds.T)
+
+
+def log_softmax(raw: Floats) -> Floats:
+    """`(n_rows, n_classes)` log probabilities, also of those too small to hold. A single output is a logit."""
+    raw = np.concatenate([np.zeros_like(raw), raw]) if len(raw) == 1 else raw
+    raw = raw - raw.max(axis=0)
+    return np.asarray(raw - np.log(np.exp(raw).sum(axis=0))).T

@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING
 from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
+    from whyfit.learners.bayes.discriminant_estimator import LinearDiscriminantAnalysis
+    from whyfit.learners.bayes.estimators import BernoulliNB, GaussianNB, MultinomialNB
     from whyfit.learners.boosting.estimators import BoostingClassifier, BoostingRegressor
+    from whyfit.learners.forests.adaboost_estimator import AdaBoostClassifier
+    from whyfit.learners.forests.forest_estimators import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
+    from whyfit.learners.forests.text import export_text
+    from whyfit.learners.forests.tree_estimators import DecisionTreeClassifier, DecisionTreeRegressor
     from whyfit.learners.linear.classifiers import LinearSVC, LogisticRegression
     from whyfit.learners.linear.regressors import (
         ElasticNet,
@@ -15,23 +26,58 @@ if TYPE_CHECKING:
         PenalizedRegression,
         Ridge,
     )
+    from whyfit.learners.neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
+    from whyfit.learners.network.estimators import MLPClassifier, MLPRegressor
+    from whyfit.learners.svm.estimators import SVC, SVR
 
 __all__ = [
+    "SVC",
+    "SVR",
+    "AdaBoostClassifier",
+    "BernoulliNB",
     "BoostingClassifier",
     "BoostingRegressor",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "ElasticNet",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "GaussianNB",
     "HuberRegressor",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
     "Lasso",
+    "LinearDiscriminantAnalysis",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
+    "MLPClassifier",
+    "MLPRegressor",
+    "MultinomialNB",
     "PenalizedRegression",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "Ridge",
+    "export_text",
 ]
 
 _HOMES = {
+    "bayes.estimators": ("BernoulliNB", "GaussianNB", "MultinomialNB"),
+    "bayes.discriminant_estimator": ("LinearDiscriminantAnalysis",),
     "boosting.estimators": ("BoostingClassifier", "BoostingRegressor"),
+    "forests.adaboost_estimator": ("AdaBoostClassifier",),
+    "forests.forest_estimators": (
+        "ExtraTreesClassifier",
+        "ExtraTreesRegressor",
+        "RandomForestClassifier",
+        "RandomForestRegressor",
+    ),
+    "forests.text": ("export_text",),
+    "forests.tree_estimators": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "linear.classifiers": ("LinearSVC", "LogisticRegression"),
     "linear.regressors": ("ElasticNet", "HuberRegressor", "Lasso", "LinearRegression", "PenalizedRegression", "Ridge"),
+    "neighbors.estimators": ("KNeighborsClassifier", "KNeighborsRegressor"),
+    "network.estimators": ("MLPClassifier", "MLPRegressor"),
+    "svm.estimators": ("SVC", "SVR"),
 }
 __getattr__ = exports(__name__, {name: f"{__name__}.{home}" for home, names in _HOMES.items() for name in names})

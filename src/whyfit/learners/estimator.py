@@ -95,6 +95,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             y = y.to_numpy()
         if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf" and len(y) and _has_finite_sums(y):
             return y
+        if sparse.issparse(y):
+            raise InputError("A sparse y is not supported: pass y.toarray().")
         y = y if self.takes_many_targets else column_or_1d(y, warn=True)
         return np.asarray(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
 
@@ -159,6 +161,53 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+
+class ManyTargetsClassifier(Classifier):
+    """With a column of `y` for each of several targets, `classes_`, `n_classes_` and the probabilities are lists."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class."""
+        return self._labels(self._shares(X))
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's probability, in the order of `classes_`."""
+        return self._by_target(self._shares(X))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return self._by_target(np.log(self._shares(X)))
+
+    def _shares(self, X: Any) -> Floats:
+        """The probabilities of all targets, side by side."""
+        raise NotImplementedError
+
+    def _numbers_by_target(self, y: Array) -> Floats:
+        """`(n_targets, n_rows)`, with the classes numbered on from one target to the next."""
+        by_target = y.reshape(len(y), -1).T
+        numbers, classes = np.empty(by_target.shape), list[Array]()
+        for target, labels in enumerate(by_target):
+            numbers[target] = self._class_numbers(labels, fewest=1) + sum(map(len, classes))
+            classes.append(self.classes_)
+        self.n_outputs_: int = len(classes)
+        self.n_classes_: Any = [len(own) for own in classes] if len(classes) > 1 else len(classes[0])
+        self.classes_: Any = classes if len(classes) > 1 else classes[0]
+        return numbers
+
+    def _by_target(self, values: Floats) -> Any:
+        return values if self.n_outputs_ == 1 else np.split(values, np.cumsum(self.n_classes_)[:-1], axis=1)
+
+    def _labels(self, shares: Floats) -> Array:
+        if self.n_outputs_ == 1:
+            return np.asarray(self.classes_[shares.argmax(axis=1)])
+        pairs = zip(self.classes_, self._by_target(shares), strict=True)
+        return np.column_stack([classes[own.argmax(axis=1)] for classes, own in pairs])
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]

@@ -11,12 +11,12 @@ from sklearn.utils._param_validation import Interval
 from whyfit.core import losses
 from whyfit.core.arrays import Array, Floats, Matrix
 from whyfit.core.errors import InputError
-from whyfit.learners.estimator import Classifier
 from whyfit.learners.linear import penalties
 from whyfit.learners.linear.estimator import LinearEstimator, total_weight
 from whyfit.learners.linear.fitting import SHARP_HINGE, Problem, targets_for
 from whyfit.learners.linear.model import Linear, from_scores
 from whyfit.learners.linear.penalties import Penalty
+from whyfit.learners.linear.scoring import ScoringClassifier
 from whyfit.learners.parameters import ClassWeight, Count, Positive, ZeroToOne, parameters
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @parameters
-class _LinearClassifier(LinearEstimator, Classifier):
+class _LinearClassifier(LinearEstimator, ScoringClassifier):
     _strength_name: ClassVar[str] = "C"
 
     penalty: penalties.Name | None = field(default="l2", kw_only=False)
@@ -44,16 +44,6 @@ class _LinearClassifier(LinearEstimator, Classifier):
         if weight is not None and np.ptp(numbers[weight > 0]) == 0:
             raise InputError("Only one class has rows with any weight: there is nothing to tell apart.")
         return numbers, weight
-
-    def decision_function(self, X: Any) -> Floats:
-        """The score of the second class, or `(n_rows, n_classes)` scores for more than two."""
-        raw = self._raw(X)
-        return raw[0] if len(raw) == 1 else raw.T
-
-    def predict(self, X: Any) -> Array:
-        """The class with the highest score."""
-        raw = self._raw(X)
-        return np.asarray(self.classes_.take(raw[0] > 0 if len(raw) == 1 else raw.argmax(axis=0)))
 
 
 @parameters

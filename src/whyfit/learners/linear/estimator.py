@@ -12,14 +12,14 @@ from whyfit.core import optimisers, schedules, threads
 from whyfit.core.arrays import Array, Floats, Matrix
 from whyfit.core.errors import InputError
 from whyfit.core.schedules import RateSearch, find_learning_rate
-from whyfit.learners.estimator import Estimator
 from whyfit.learners.linear import descent
 from whyfit.learners.linear.descent import Descent
 from whyfit.learners.linear.design import NotFinite
 from whyfit.learners.linear.fitting import Fit, Problem, Settings, Solver
-from whyfit.learners.linear.model import Linear, scores
+from whyfit.learners.linear.model import Linear
 from whyfit.learners.linear.objective import Stop
 from whyfit.learners.linear.penalties import L1, Penalty
+from whyfit.learners.linear.scoring import Scoring
 from whyfit.learners.parameters import Count, Jobs, NonNegative, Positive, Seed, parameters
 
 OtherSolver = Literal["cholesky", "svd", "sparse_cg", "newton-cg", "newton-cholesky", "liblinear", "sag", "saga"]
@@ -38,7 +38,7 @@ class Path:
 
 
 @parameters
-class LinearEstimator(Estimator):
+class LinearEstimator(Scoring):
     """`docs/linear.md` describes each parameter."""
 
     takes_sparse: ClassVar[bool] = True
@@ -143,13 +143,6 @@ class LinearEstimator(Estimator):
         else:
             raise InputError(f"Give the values of {self._strength_name}: only L1 and L2 penalties have default ones.")
         return np.asarray(1 / strengths if self._strength_name == "C" else strengths)
-
-    def _raw(self, X: Any) -> Floats:
-        X = self._new_rows(X, check_finite=False)
-        raw = scores(X, np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_))
-        if not np.isfinite(raw).all():
-            self._refuse_non_finite(X)
-        return raw
 
     def _names(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", [f"x{column}" for column in range(self.n_features_in_)]))

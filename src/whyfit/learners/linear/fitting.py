@@ -10,6 +10,7 @@ import numpy as np
 
 from whyfit.core import blas
 from whyfit.core.arrays import Floats, Matrix
+from whyfit.core.convergence import summed_costs
 from whyfit.core.errors import InputError
 from whyfit.core.losses import Hinge, Loss, SquaredError
 from whyfit.learners.linear import coordinates, descent, library, newton, proximal
@@ -67,8 +68,7 @@ class Problem:
             with nullcontext() if solver == "normal" and self.least_squares.is_wide else blas.one_thread():
                 solutions = self._solve(penalty, replace(settings, solver=solver), theta, len(penalties) > 1)
             theta = np.vstack([solution.theta for solution in solutions])
-            longest = max(len(solution.costs) for solution in solutions)
-            costs = np.sum([each.costs + each.costs[-1:] * (longest - len(each.costs)) for each in solutions], axis=0)
+            costs = summed_costs([each.costs for each in solutions])
             yield Fit(self._model(theta, penalty), solver, costs, all(each.has_converged for each in solutions))
 
     def strongest_l1(self) -> float:

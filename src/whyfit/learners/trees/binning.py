@@ -27,6 +27,7 @@ LANES = 8  # bins in a word
 
 _SAMPLE = 100_000  # rows from which the edges are chosen
 _BLOCK = 128
+_ONE_NUMBER_COLUMN = np.zeros(1, bool), np.zeros(1, np.int64)
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,23 @@ def fit_bins(X: Array, is_category: Mask | None = None, rows: Ints | None = None
     return Bins(edges, np.array([len(own) + 2 for _, own in binned], np.int64), is_category[source], source)
 
 
+def rank_values(values: Array, n_bins: int) -> tuple[Array, Floats, bool]:
+    """One column in up to `n_bins` uint16 bins, a power of two; each bin's top from 1; and whether any were merged.
+
+    >>> rank_values(np.array([7.0, np.nan, 2.0, 7.0]), 256)
+    (array([2, 0, 1, 2], dtype=uint16), array([2., 7.]), False)
+    """
+    values = values.astype(np.float64)
+    tops, counts = np.sort(values), np.empty(len(values))
+    tops = tops[: _count_distinct(tops, counts)]
+    edges = np.full((1, min(n_bins, 1 << len(tops).bit_length())), np.inf)
+    if is_merged := len(tops) >= n_bins:
+        tops = np.append(edges[0, : _place_edges(tops, counts[: len(tops)], edges[0])], tops[-1])
+    edges[0, : len(tops)], bins = tops, np.empty((1, len(values)), np.uint16)
+    _assign(values[:, None], edges, np.array([max(len(tops), 1) + 1]), *_ONE_NUMBER_COLUMN, bins, 0, len(values))
+    return bins[0], tops.copy(), is_merged
+
+
 def _choose_edges(values: Floats, counts: Floats) -> list[Floats]:
     edges = np.empty(N_BINS)
     return [edges[: _place_edges(values, counts, edges)]]
@@ -175,7 +193,7 @@ def _place_edges(values: Floats, counts: Floats, edges: Floats) -> int:
     n_edges, mass = 0, 0.0
     for i in range(len(values) - 1):
         mass += counts[i]
-        bins_left = N_BINS - 1 - n_edges
+        bins_left = len(edges) - 1 - n_edges
         if bins_left > 1 and (len(values) - i <= bins_left or (mass + counts[i + 1] / 2) * bins_left > remaining):
             middle = values[i] / 2 + values[i + 1] / 2
             edges[n_edges] = middle if middle < values[i + 1] else values[i]  # neighbours, or infinity
@@ -185,7 +203,7 @@ def _place_edges(values: Floats, counts: Floats, edges: Floats) -> int:
 
 @kernel
 def _assign(
-    X: Array, edges: Floats, n_bins: Ints, is_category: Mask, source: Ints, out: Bytes, start: int, stop: int
+    X: Array, edges: Floats, n_bins: Ints, is_category: Mask, source: Ints, out: Array, start: int, stop: int
 ) -> None:
     """A binary search without branches, one level at a time for a block of rows."""
     values, below = stack_array(_BLOCK, np.float64), stack_array(_BLOCK, np.uint64)
@@ -195,7 +213,7 @@ def _assign(
             bins = out[column, first : min(first + _BLOCK, stop)]
             for i in range(len(bins)):
                 values[i], below[i] = X[np.uint64(first + i), np.uint64(source[column])], 0
-            step = np.uint64(N_BINS // 2)
+            step = np.uint64(len(cuts) // 2)
             while step:
                 if step <= np.uint64(n_cuts):
                     for i in range(len(bins)):

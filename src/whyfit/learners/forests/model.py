@@ -1,0 +1,180 @@
+"""Fitted trees, and their mean."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from whyfit.core import threads
+from whyfit.core.arrays import Array, Floats, Ints, Matrix, Records, require
+from whyfit.core.intrinsics import stack_array
+from whyfit.core.kernel import kernel
+
+NODE = np.dtype(
+    [
+        ("threshold", np.float64),  # greater values go right
+        ("column", np.uint32),  # twice the column, plus 1 if missing values go right
+        ("left", np.uint32),  # the right child follows it; 0 in a leaf
+    ]
+)
+FACTS = np.dtype([("n_rows", np.int64), ("weight", np.float64), ("impurity", np.float64)])
+
+_BLOCK = 256  # rows that step down together
+_CELLS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Node 0 is the root, and children come after their parent."""
+
+    nodes: Records
+    values: Floats  # (n_nodes, n_outputs): each class's share, or each target's mean
+    facts: Records  # of the training rows in each node; empty where only predictions are wanted
+
+    def __post_init__(self) -> None:
+        require(self.nodes, NODE, None)
+        require(self.values, np.float64, len(self.nodes), None)
+        vars(self)["_width"] = _width(self.nodes, self.values.ravel())
+        if not self.width:
+            raise ValueError("a tree is not well formed")
+
+    @property
+    def width(self) -> int:
+        """The columns that a row needs."""
+        return int(vars(self)["_width"])
+
+    @property
+    def splits(self) -> Ints:
+        return np.flatnonzero(self.nodes["left"])
+
+    def gains(self) -> Floats:
+        """The fall in impurity at each of `splits`, weighted by its share of the training rows."""
+        cost, splits = self.facts["weight"] / self.facts["weight"][0] * self.facts["impurity"], self.splits
+        left = self.nodes["left"][splits]
+        return np.asarray(np.maximum(cost[splits] - cost[left] - cost[left + 1], 0))
+
+    def importances(self, n_columns: int) -> Floats:
+        """Each column's share of the gains."""
+        gains = np.bincount(self.nodes["column"][self.splits] >> 1, self.gains(), n_columns)
+        return np.asarray(gains / (gains.sum() or 1.0))
+
+    def depth(self) -> int:
+        depth, level = 0, self.nodes["left"][:1]
+        while len(level := level[level > 0]):
+            depth, level = depth + 1, self.nodes["left"][np.concatenate([level, level + 1])]
+        return depth
+
+
+@dataclass(frozen=True)
+class Forest:
+    """One tree or many, which predict the mean of their values."""
+
+    trees: tuple[Tree, ...]
+    n_columns: int
+    n_classes: int  # of all targets together
+
+    def __post_init__(self) -> None:
+        if not self.trees or self.n_classes not in (0, self.n_outputs):
+            raise ValueError("the forest has no trees, or not a value for each class")
+        if any(tree.width > self.n_columns or tree.values.shape[1] != self.n_outputs for tree in self.trees):
+            raise ValueError("the forest's trees do not fit together")
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.trees[0].values.shape[-1])
+
+    def predict(self, X: Matrix) -> Floats:
+        """`(n_rows,)` numbers or `(n_rows, n_classes)` probabilities; or more columns, for several targets."""
+        sums = np.zeros((X.shape[0], self.n_outputs))
+        self._descend(X, sums, np.empty((len(self.trees), 0), np.int64))
+        sums /= len(self.trees)
+        return sums if self.n_classes or self.n_outputs > 1 else sums[:, 0]
+
+    def leaves(self, X: Matrix) -> Ints:
+        """`(n_trees, n_rows)`: the node in which each row ends."""
+        leaves = np.empty((len(self.trees), X.shape[0]), np.int64)
+        self._descend(X, np.empty((0, self.n_outputs)), leaves)
+        return leaves
+
+    def bare(self) -> "Forest":
+        """The same predictions from a smaller file."""
+        trees = (
+            Tree(tree.nodes, tree.values * (tree.nodes["left"] == 0)[:, None], np.empty(0, FACTS))
+            for tree in self.trees
+        )
+        return replace(self, trees=tuple(trees))
+
+    def _descend(self, X: Matrix, sums: Floats, leaves: Ints) -> None:
+        if X.ndim != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(f"X has shape {X.shape}, but the model takes {self.n_columns} columns.")
+        if not isinstance(X, np.ndarray) and len(self._narrowed[0]) < self.n_columns:
+            return self._narrowed[1]._descend(X[:, self._narrowed[0]], sums, leaves)
+
+        def work(start: int, stop: int) -> None:
+            for rows, block in _dense_blocks(X, start, stop):
+                own_sums = sums[rows]
+                for tree, own_leaves in zip(self.trees, leaves, strict=True):
+                    _walk(tree.nodes, tree.values, block, own_sums, own_leaves[rows])
+
+        return threads.for_blocks(work, X.shape[0], 12 * len(self.trees) * (X.shape[0] > 1000))
+
+    @cached_property
+    def _narrowed(self) -> tuple[Ints, "Forest"]:
+        """The columns in use, and the forest on those alone: all of a sparse table would be slow to fill in."""
+        used = np.unique(np.concatenate([tree.nodes["column"] >> 1 for tree in self.trees]))
+        trees = []
+        for tree in self.trees:
+            nodes = tree.nodes.copy()
+            nodes["column"] = 2 * np.searchsorted(used, nodes["column"] >> 1) + (nodes["column"] & 1)
+            trees.append(replace(tree, nodes=nodes))
+        return used, replace(self, trees=tuple(trees), n_columns=len(used))
+
+
+def _dense_blocks(X: Matrix, start: int, stop: int) -> Iterator[tuple[slice, Floats]]:
+    size = _CELLS_AT_ONCE // X.shape[1] + 1
+    for first in range(start, stop, size):
+        rows = slice(first, min(first + size, stop))
+        yield rows, np.require(X[rows] if isinstance(X, np.ndarray) else X[rows].toarray(), np.float64, ["C", "W", "A"])
+
+
+@kernel
+def _width(nodes: Records, values: Floats) -> int:
+    """0 if a walk could go out of bounds or in circles, or end in a value that is no number."""
+    is_sound, width = len(nodes) > 0 and len(values) > 0, 0
+    for i in range(len(nodes)):
+        left, width = np.int64(nodes[i].left), max(width, 1 + (nodes[i].column >> 1))
+        is_sound &= (left == 0) | (left > i) & (left + 1 < len(nodes))
+    for i in range(len(values)):
+        is_sound &= abs(values[i]) < np.inf
+    return width * is_sound
+
+
+@kernel
+def _walk(nodes: Records, values: Floats, X: Array, sums: Floats, leaves: Ints) -> None:
+    """Add each row's leaf's values to `sums`, and note the leaf in `leaves`; either may be empty.
+
+    A block of rows goes down one level at a time, so that no step waits for the one before.
+    """
+    places, moving = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint32)
+    for first in range(0, len(X), _BLOCK):
+        block = X[first : first + _BLOCK]
+        for i in range(len(block)):
+            places[i], moving[i] = 0, i
+        n_moving = np.uint64(len(block))
+        while n_moving:
+            n_before, n_moving = n_moving, np.uint64(0)
+            for i in range(n_before):
+                row = moving[i]
+                node = nodes[places[row]]
+                value = block[row, node.column >> np.uint32(1)]
+                goes_right = np.uint32(value > node.threshold) | (np.uint32(value != value) & node.column)
+                is_split = np.uint32(node.left != 0)
+                places[row] += (node.left + goes_right - places[row]) * is_split
+                moving[n_moving] = row
+                n_moving += is_split
+        for output in range(values.shape[1] if len(sums) else 0):
+            for i in range(len(block)):
+                sums[np.uint64(first + i), output] += values[places[i], output]
+        for i in range(len(block) if len(leaves) else 0):
+            leaves[np.uint64(first + i)] = places[i]

@@ -1,0 +1,1 @@
+"""Nearest neighbours: the search, the fitted model, and the scikit-learn estimators over them."""

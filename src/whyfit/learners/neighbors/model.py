@@ -1,0 +1,103 @@
+"""A nearest-neighbours model, which is its training rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from whyfit.core import threads
+from whyfit.core.arrays import Array, Floats, Ints, require
+from whyfit.learners.neighbors.search import Index
+from whyfit.learners.pairwise import LARGEST, SIZES, SQUARES
+
+Metric = Literal["euclidean", "manhattan", "chebyshev"]
+Weights = Literal["uniform", "distance"]
+
+_MEASURES = {"euclidean": (SQUARES, 2), "manhattan": (SIZES, 1), "chebyshev": (LARGEST, np.inf)}
+_ROWS_FOR_A_TREE = 1500  # doubled for each column
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows among which to search."""
+
+    rows: Floats
+    metric: Metric
+
+    def __post_init__(self) -> None:
+        require(self.rows, np.float64, None, None)
+        if not self.rows.size:
+            raise ValueError("there are no rows to search")
+
+    def nearest(self, X: Array, k: int, by_tree: bool | None = None) -> tuple[Floats, Ints]:
+        """`(n_rows, k)` distances, ascending, and places. By default, many rows of few columns get SciPy's k-d tree."""
+        if X.ndim != 2 or X.shape[1] != self.rows.shape[1] or not 0 < k <= len(self.rows):
+            raise ValueError(f"Cannot find {k} of the rows {self.rows.shape} for X of shape {X.shape}.")
+        if len(self.rows) > _ROWS_FOR_A_TREE << min(X.shape[1], 40) if by_tree is None else by_tree:
+            distances, places = self._tree.query(X, k, p=_MEASURES[self.metric][1], workers=threads.count())
+            return distances.reshape(-1, k), np.minimum(places.reshape(-1, k), len(self.rows) - 1)
+        return self._index.nearest(np.require(X, np.float64, ["C", "W", "A"]), k)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"rows": self.rows, "metric": self.metric}
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index.of(np.require(self.rows, requirements=["C", "W", "A"]), _MEASURES[self.metric][0])
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.rows, leafsize=24, balanced_tree=False)
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """Predicts the mean target of the `k` nearest rows. The constant counts as `prior_rows` more of them."""
+
+    points: Points
+    y: Floats
+    weight: Floats
+    n_classes: int
+    k: int
+    weights: Weights
+    prior_rows: float
+
+    def __post_init__(self) -> None:
+        require(self.y, np.float64, len(self.points.rows))
+        require(self.weight, np.float64, len(self.y))
+        is_whole = all(np.isfinite(array).all() for array in (self.points.rows, self.y, self.weight, self.prior_rows))
+        has_labels = not self.n_classes or 0 <= self.y.min() <= self.y.max() < self.n_classes
+        if not (is_whole and has_labels and self.weight.min() > 0 <= self.prior_rows and 0 < self.k <= len(self.y)):
+            raise ValueError("the neighbours are not well formed")
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.points.rows.shape[1])
+
+    def predict(self, X: Array) -> Floats:
+        distances, places = self.points.nearest(X, self.k)
+        means = weighted_means(self.y[places], closeness(distances, self.weights) * self.weight[places], self.n_classes)
+        constant = weighted_means(self.y[None], self.weight[None], self.n_classes)
+        return np.asarray((self.k * means + self.prior_rows * constant) / (self.k + self.prior_rows))
+
+
+def closeness(distances: Floats, weights: Weights) -> Floats:
+    """By distance, a neighbour weighs its inverse; or where some are at no distance, those count alone."""
+    if weights == "uniform":
+        return np.ones(distances.shape)
+    with np.errstate(invalid="ignore"):
+        return np.where(distances == distances[:, :1], 1.0, distances[:, :1] / distances)
+
+
+def weighted_means(y: Array, weights: Floats, n_classes: int) -> Floats:
+    """Of each row of targets: their mean, or each class's share."""
+    totals = weights.sum(axis=1)
+    if not n_classes:
+        return np.asarray((y * weights).sum(axis=1) / totals)
+    cells = y.astype(np.intp) + n_classes * np.arange(len(y))[:, None]
+    return np.asarray(
+        np.bincount(cells.ravel(), weights.ravel(), len(y) * n_classes).reshape(-1, n_classes) / totals[:, None]
+    )

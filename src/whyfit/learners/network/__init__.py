@@ -1,0 +1,1 @@
+"""The shared neural network, its training, and the multilayer perceptrons over it."""
