@@ -33,7 +33,9 @@ def train(
     group: Annotated[str | None, text("Rows that share this value stay on one side of every split.", "COLUMN")] = None,
     time: Annotated[str | None, text("Train on earlier rows, and score on later ones.", "COLUMN")] = None,
     test: Annotated[str | None, text("Score on this table instead of a held-out fifth.", "FILE")] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help="The kind of model.")] = "boosting",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="boosting, linear, random_forest, mlp, svm, knn or another.")
+    ] = "boosting",
     seed: Seed = 0,
     encoding: Encoding = None,
     sheet: Sheet = None,

@@ -10,12 +10,15 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
-from pydantic import TypeAdapter, ValidationError
+from pydantic import GetPydanticSchema, TypeAdapter, ValidationError
+from pydantic_core import core_schema
 
 from whyfit.core.arrays import Array
 from whyfit.core.errors import InputError
@@ -74,6 +77,18 @@ def load(path: PathLike, jobs: Mapping[str, Callable[[], type[M]]]) -> M:
         raise InputError(f"{str(path)!r} is damaged or is not a whyfit model ({cause[:200]}).") from error
 
 
+def one_of(homes: Mapping[str, str]) -> GetPydanticSchema:
+    """An annotation for a field that may hold any class named here. Its module is imported only if a file has it."""
+
+    def build(fields: Any) -> Any:
+        kind = getattr(import_module(homes[fields["$class"]]), fields["$class"])
+        return TypeAdapter(GenericAlias(tuple, kind), config={"arbitrary_types_allowed": True}).validate_python(
+            [fields]
+        )[0]
+
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(build))
+
+
 def _check_size(path: PathLike, name: str, size: int) -> None:
     if size > _LIMITS[name]:
         raise InputError(f"{str(path)!r} is too large for a model: the limit on {name} is {_LIMITS[name] >> 20} MB.")
@@ -96,8 +111,9 @@ def _flatten(value: Any, name: str, arrays: dict[str, Array]) -> Any:
         arrays[name] = np.array(value, order="C")
         return {"$array": name}
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {key: _flatten(item, f"{name}.{key}".lstrip("."), arrays) for key, item in value.items()}
+        keys = [field.name for field in dataclasses.fields(value)]
+        fields = {key: _flatten(getattr(value, key), f"{name}.{key}".lstrip("."), arrays) for key in keys}
+        return {"$class": type(value).__name__, **fields}
     if isinstance(value, dict):  # its keys may be a user's, and its values are plain
         return {"$plain": json.loads(json.dumps(value, default=dataclasses.asdict))}
     if isinstance(value, tuple):

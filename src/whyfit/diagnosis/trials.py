@@ -29,7 +29,7 @@ class Recipe(Protocol):
     """A way of making a model from some of a table's rows."""
 
     def fit(self, training: Ints, validation: Ints) -> Predictor:
-        """`validation` may serve for stopping early, and for nothing else."""
+        """`validation` may serve for stopping early or for calibration, and for nothing else."""
 
     def variants(self) -> Mapping[str, Self]:
         """The remedies to try, by name."""
@@ -104,6 +104,13 @@ def climb(bench: Bench, recipe: R, on_fold: Callable[[], None]) -> tuple[list[Tr
         if best.recipe is not recipe:
             break
     return trials, best
+
+
+def last_step_up(bench: Bench, by_size: Sequence[Trial[R]], best: Trial[R]) -> Estimate:
+    """What the next size after the best gained; or where the best is the largest, what the step to it did."""
+    position = next(position for position, trial in enumerate(by_size) if trial is best)
+    pair = by_size[min(position, len(by_size) - 2) :][:2]
+    return bench.gain(pair[0], pair[-1])
 
 
 def by_rows(bench: Bench, best: Trial[R], on_fold: Callable[[], None]) -> tuple[Curve, Estimate]:

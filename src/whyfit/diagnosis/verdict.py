@@ -47,6 +47,7 @@ class Evidence:
     from_moved_constant: Estimate  # of the test rows' own constant over that of training
     from_capacity: Estimate  # of the last step up that was tried, on the validation rows
     from_rows: Estimate  # of the last doubling, on the validation rows
+    from_boosting: Estimate | None = None  # of a booster over another model, on the validation rows
 
 
 def helps(gain: Estimate) -> bool:
@@ -69,6 +70,10 @@ def _has_moved(evidence: Evidence) -> bool:
     return evidence.from_moved_constant.low > _RULED_OUT and not _is_scant(evidence)
 
 
+def _is_outdone(evidence: Evidence) -> bool:
+    return evidence.from_boosting is not None and helps(evidence.from_boosting)
+
+
 def _is_scant(evidence: Evidence) -> bool:
     return evidence.n_test < _FEW_TEST_ROWS or evidence.n_test_units < _FEW_TEST_UNITS
 
@@ -81,18 +86,22 @@ def decide(evidence: Evidence) -> Verdict:
         return "cannot_tell"
     in_test, in_validation = evidence.over_constant, evidence.over_constant_in_validation
     shows_in_validation = _MATTERS / 2 <= in_validation.low <= in_test.high  # and the test rows allow for it
-    if in_test.low <= 0 and not shows_in_validation:
+    if in_test.low <= 0 and not shows_in_validation and not _is_outdone(evidence):
         return "no_signal" if in_test.high < 2 * _RULED_OUT and in_test.value < _MATTERS else "cannot_tell"
-    if helps(evidence.from_capacity):
+    if helps(evidence.from_capacity) or _is_outdone(evidence):
         return "both" if helps(evidence.from_rows) else "high_bias"
     if helps(evidence.from_rows):
         return "high_variance"
-    return "at_limit" if is_small(evidence.from_rows) and is_small(evidence.from_capacity) else "cannot_tell"
+    gains = evidence.from_rows, evidence.from_capacity, evidence.from_boosting
+    return "at_limit" if all(is_small(gain) for gain in gains if gain is not None) else "cannot_tell"
 
 
 def sentence(verdict: Verdict, evidence: Evidence) -> str:
     if verdict == "cannot_tell" and _has_moved(evidence):
         return "Cannot tell: the test rows are too unlike the training rows."
+    if verdict in ("high_bias", "both") and _is_outdone(evidence):
+        more_rows = " More rows helped too." * (verdict == "both")
+        return f"The kind of model holds it back: boosting learned more from the same rows.{more_rows}"
     return _SENTENCES[verdict]
 
 
@@ -118,7 +127,9 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
     """What only the user can do, best first."""
     more_rows = Advice("Collect more rows.", None, "add labelled rows and train again")
     more_columns = Advice("Add columns that say something new about the target.", None, "add columns and train again")
-    larger = Advice("Boost for longer, or with larger trees.", None, "fit an estimator from whyfit.learners")
+    larger = Advice("Train a larger model, or for longer.", None, "fit an estimator from whyfit.learners")
+    if (gain := evidence.from_boosting) is not None and helps(gain):
+        larger = Advice(f"Use --model boosting, which {effect(gain)}.", gain, "--model boosting")
     no_tuning = Advice(
         f"Skip tuning: a larger model {effect(evidence.from_capacity)}.", evidence.from_capacity, "no change"
     )
@@ -131,7 +142,7 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
         ],
         "high_bias": [larger, more_columns],
         "high_variance": [more_rows, no_tuning],
-        "both": [more_rows, larger],
+        "both": [larger, more_rows] if larger.gain else [more_rows, larger],
         "at_limit": [more_columns, no_tuning],
     }
     if verdict == "cannot_tell" and _has_moved(evidence):

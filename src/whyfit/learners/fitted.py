@@ -4,6 +4,17 @@ from typing import Protocol
 
 from whyfit.core.arrays import Array, Floats
 
+LEARNERS = {  # what a model file may hold
+    "Booster": "whyfit.learners.boosting.booster",
+    "Committee": "whyfit.learners.forests.adaboost",
+    "Forest": "whyfit.learners.forests.model",
+    "Gaussians": "whyfit.learners.bayes.gaussian",
+    "Linear": "whyfit.learners.linear.model",
+    "Machine": "whyfit.learners.svm.machine",
+    "Neighbors": "whyfit.learners.neighbors.model",
+    "Perceptron": "whyfit.learners.network.perceptron",
+}
+
 
 class Model(Protocol):
     """A frozen dataclass of arrays and plain values, whose `__post_init__` checks all that a kernel relies on.

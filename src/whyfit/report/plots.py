@@ -66,7 +66,14 @@ def _lines(axes: Axes, plot: LinePlot) -> None:
                 label=line.label,
             )
     axes.set_ylabel(printable(plot.y_label))
-    axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(5, steps=_STEPS))
+    x = plot.lines[0].x
+    if len(x) <= 20 and 0 < 9 * min(x) < max(x):  # the steps of a dial
+        axes.set_xscale("log")
+        axes.set_xticks(x)
+        axes.minorticks_off()
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=_STEPS))
+    axes.xaxis.set_major_formatter(_TICKS)
     axes.yaxis.set_major_formatter(_TICKS)
     axes.grid(alpha=0.2)
     axes.legend()

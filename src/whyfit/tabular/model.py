@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Unpack
+from typing import Annotated, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from whyfit.core.arrays import Array, Floats
 from whyfit.core.errors import InputError, counted
 from whyfit.core.files import PathLike
 from whyfit.core.metrics import METRICS
+from whyfit.core.modelfile import one_of
 from whyfit.core.notes import Notes
 from whyfit.data import schema
 from whyfit.data.cells import Cells, Reading
@@ -19,7 +20,7 @@ from whyfit.data.reading import read_cells
 from whyfit.diagnosis.evaluation import Evaluation, evaluate
 from whyfit.diagnosis.truth import Truth
 from whyfit.features.encoding import Encoder
-from whyfit.learners.boosting.booster import Booster
+from whyfit.learners.fitted import LEARNERS, Model
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.tabular import labelled
 from whyfit.tabular.bands import Bands
@@ -35,7 +36,8 @@ class TableModel:
 
     target: Target
     encoder: Encoder
-    booster: Booster
+    predictor: Annotated[Model, one_of(LEARNERS | {"Pipeline": "whyfit.tabular.pipeline"})]
+    title: str
     bands: Bands | None  # for a regression
     weight: str | None  # the columns that `evaluate` uses where they are present
     group: str | None
@@ -43,10 +45,8 @@ class TableModel:
 
     def __post_init__(self) -> None:
         n_classes = len(self.target.classes)
-        expected = {0: ("identity", 1), 2: ("logit", 1)}.get(n_classes, ("softmax", n_classes))
         if (
-            (self.booster.link, len(self.booster.constant)) != expected
-            or self.booster.bins.n_columns != len(self.encoder.owners)
+            (self.predictor.n_columns, self.predictor.n_classes) != (len(self.encoder.owners), n_classes)
             or (self.bands is None) != bool(n_classes)
             or METRICS[self.diagnosis.metric].for_classes != bool(n_classes)
         ):
@@ -102,7 +102,7 @@ class TableModel:
 
     def __repr__(self) -> str:
         columns = counted(len(self.encoder.features), "column")
-        return f"<whyfit model: {self.target.column.name!r} from {columns}, {counted(len(self.booster.trees), 'tree')}>"
+        return f"<whyfit model: {self.target.column.name!r} from {columns}, {self.title}>"
 
     def _read_and_predict(self, rows: Any, reading: Reading) -> Floats:
         notes = Notes()
@@ -112,4 +112,4 @@ class TableModel:
         return self._apply(schema.apply(self.encoder.columns, cells, reading, notes), notes)
 
     def _apply(self, typed: pl.DataFrame, notes: Notes) -> Floats:
-        return np.concatenate([self.booster.predict(X) for X in self.encoder.in_batches(typed, notes)])
+        return np.concatenate([self.predictor.predict(X) for X in self.encoder.in_batches(typed, notes)])

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyfit.core.arrays import Floats
 from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
@@ -13,10 +12,11 @@ from whyfit.diagnosis import verdict as verdicts
 from whyfit.diagnosis.evaluation import Evaluation
 from whyfit.diagnosis.truth import Truth
 from whyfit.diagnosis.verdict import Evidence
-from whyfit.report.diagnosis import Curve, Diagnosis, Finding
+from whyfit.report.diagnosis import Diagnosis, Finding
 from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, Section, Table
 from whyfit.report.text import effect, figure, percent, short, with_interval
 from whyfit.tabular.preparing import Prepared
+from whyfit.tabular.search import Found
 
 _MOST_LISTED = 200  # columns in the report
 _MOST_NAMED = 4  # left-out columns in the summary
@@ -33,11 +33,8 @@ class Results:
     baselines: dict[str, Estimate]
     over_one_column: Estimate
     evidence: Evidence
-    curves: dict[str, Curve]
-    shares: Floats  # of the fall in training loss, for each column used
+    found: Found
     n_folds: int
-    n_leaves: int
-    n_rounds: int
 
 
 def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -> Diagnosis:
@@ -62,7 +59,7 @@ def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -
         verdict=verdict,
         findings=findings,
         advice=advice,
-        learning_curves=results.curves,
+        learning_curves=results.found.curves,
         rows={
             "training": len(prepared.development),
             "test": len(prepared.test),
@@ -156,9 +153,8 @@ def _baselines(prepared: Prepared, results: Results) -> Section:
     scores = {"this model": results.evaluation.score}
     scores |= {label: results.baselines[name] for name, label in reversed(_baseline_names(results).items())}
     bars = tuple(Bar(label, score.value, (score.low, score.high)) for label, score in scores.items())
-    leaned_on = tuple(
-        Bar(prepared.columns[i].name, 100 * results.shares[i]) for i in np.argsort(-results.shares, kind="stable")[:8]
-    )
+    measure, leaning = results.found.leaning
+    leaned_on = tuple(Bar(prepared.columns[i].name, leaning[i]) for i in np.argsort(-leaning, kind="stable")[:8])
     return Section(
         "Against what?",
         (
@@ -168,7 +164,7 @@ def _baselines(prepared: Prepared, results: Results) -> Section:
         ),
         (
             BarPlot("The model and its baselines", f"{title} on the test rows", bars),
-            BarPlot("The columns that it leans on most", "% of the fall in training loss", leaned_on),
+            BarPlot("The columns that it leans on most", measure, leaned_on),
         ),
     )
 
@@ -176,30 +172,32 @@ def _baselines(prepared: Prepared, results: Results) -> Section:
 def _learning(results: Results) -> Section:
     plots = tuple(
         LinePlot(
-            *_CURVE_TITLES[name],
+            *_CURVE_TITLES.get(name, ("Does more capacity help?", name)),
             METRICS[curve.metric].title,
             (
                 Line("validation rows", curve.x, curve.validation),
                 Line("training rows", curve.x, curve.training),
             ),
         )
-        for name, curve in results.curves.items()
+        for name, curve in results.found.curves.items()
     )
     explanation = (
-        "Boosted trees fit their training rows by design, so a gap between the two lines proves nothing. What "
-        "counts is whether the validation line still falls at its right end."
+        "A flexible model fits its training rows by design, so a gap between the two lines proves nothing. What "
+        "counts is whether the validation line still falls where the rows or the capacity are greatest."
     )
     gains = (
         f"On the validation rows, the last doubling of the rows {effect(results.evidence.from_rows)}. "
         f"The last step up in capacity {effect(results.evidence.from_capacity)}."
     )
+    if results.evidence.from_boosting is not None:
+        gains += f" Boosting instead {effect(results.evidence.from_boosting)}."
     return Section("Why is it not better?", (explanation, gains), plots)
 
 
 def _reading(prepared: Prepared, results: Results, truth: Truth, notes: list[str]) -> Section:
     folds = f"{results.n_folds} folds" if results.n_folds > 1 else "a fifth"
     method = (
-        f"The model is {counted(results.n_rounds, 'round')} of boosted trees with up to {results.n_leaves} leaves, "
+        f"The model is {results.found.title}, "
         f"trained on {len(prepared.development):,} rows with seed {truth.seed}. Its size was chosen on {folds} of them."
     )
     target = prepared.target.column

@@ -55,22 +55,20 @@ class Points:
 
 @dataclass(frozen=True)
 class Neighbors:
-    """Predicts the mean target of the `k` nearest rows. The constant counts as `prior_rows` more of them."""
+    """Predicts the mean target of the `k` nearest rows, weighted by their own weights and their closeness."""
 
     points: Points
     y: Floats
     weight: Floats
     n_classes: int
     k: int
-    weights: Weights
-    prior_rows: float
 
     def __post_init__(self) -> None:
         require(self.y, np.float64, len(self.points.rows))
         require(self.weight, np.float64, len(self.y))
-        is_whole = all(np.isfinite(array).all() for array in (self.points.rows, self.y, self.weight, self.prior_rows))
+        is_whole = all(np.isfinite(array).all() for array in (self.points.rows, self.y, self.weight))
         has_labels = not self.n_classes or 0 <= self.y.min() <= self.y.max() < self.n_classes
-        if not (is_whole and has_labels and self.weight.min() > 0 <= self.prior_rows and 0 < self.k <= len(self.y)):
+        if not (is_whole and has_labels and self.weight.min() > 0 and 0 < self.k <= len(self.y)):
             raise ValueError("the neighbours are not well formed")
 
     @property
@@ -79,9 +77,8 @@ class Neighbors:
 
     def predict(self, X: Array) -> Floats:
         distances, places = self.points.nearest(X, self.k)
-        means = weighted_means(self.y[places], closeness(distances, self.weights) * self.weight[places], self.n_classes)
-        constant = weighted_means(self.y[None], self.weight[None], self.n_classes)
-        return np.asarray((self.k * means + self.prior_rows * constant) / (self.k + self.prior_rows))
+        weights = closeness(distances + distances[:, -1:] / 10, "distance")  # a copy of the row does not outvote all
+        return weighted_means(self.y[places], weights * self.weight[places], self.n_classes)
 
 
 def closeness(distances: Floats, weights: Weights) -> Floats:

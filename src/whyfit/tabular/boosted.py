@@ -1,0 +1,81 @@
+"""The search for a booster: its trees' size and its rounds are chosen on validation rows."""
+
+import numpy as np
+
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.errors import counted
+from whyfit.core.intervals import Estimate
+from whyfit.core.losses import from_raw
+from whyfit.core.progress import stage
+from whyfit.diagnosis import trials
+from whyfit.diagnosis.trials import Bench, Trial
+from whyfit.features.encoding import Encoder
+from whyfit.report.diagnosis import Curve
+from whyfit.tabular.recipe import BoostingRecipe, Fitted
+from whyfit.tabular.search import Found
+
+BoostingTrial = Trial[BoostingRecipe]
+
+
+def search(bench: Bench, start: BoostingRecipe, encoder: Encoder, development: Ints) -> Found:
+    with stage("Choosing the trees' size") as on_fold:
+        by_size, best = trials.climb(bench, start, on_fold)
+    with stage("Trying fewer rows", 3 * len(bench.folds)) as on_fold:
+        by_rows, from_rows = trials.by_rows(bench, best, on_fold)
+    n_rounds = rounds_for_all_rows(best)
+    with stage("Training on all rows", n_rounds) as on_round:
+        booster = best.recipe.refit(development, n_rounds, on_round).booster
+    gains = np.bincount(encoder.owners, booster.gain_by_column()).astype(np.float64)
+    return Found(
+        model=booster,
+        title=f"{counted(n_rounds, 'round')} of boosted trees with up to {best.recipe.n_leaves} leaves",
+        best=best,
+        boosted=best,
+        gains=gains,
+        leaning=("% of the fall in training loss", 100 * gains / (gains.sum() or 1.0)),
+        curves={
+            "rows": by_rows,
+            "leaves": trials.curve(bench, [trial.recipe.n_leaves for trial in by_size], by_size),
+            "rounds": _by_rounds(bench, best.predictors[0]),
+        },
+        from_rows=from_rows,
+        from_capacity=_gain_from_capacity(bench, by_size, best),
+    )
+
+
+def rounds_for_all_rows(trial: BoostingTrial) -> int:
+    """A tenth more than was best over all folds, since there will be a quarter more rows.
+
+    Each fold's own best round follows that fold's noise, and is seldom 0 even where there is nothing to learn.
+    """
+    curves = [fitted.booster.validation_loss for fitted in trial.predictors]
+    longest = max(map(len, curves))
+    pooled = np.sum([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], axis=0)
+    return round(1.1 * int(pooled.argmin()))
+
+
+def _gain_from_capacity(bench: Bench, by_size: list[BoostingTrial], best: BoostingTrial) -> Estimate:
+    """What the next size gained; or, where the model hit its limit in size or in rounds, what the last step did."""
+    gains = [trials.last_step_up(bench, by_size, best)]
+    if rounds_for_all_rows(best) >= best.recipe.max_rounds:
+        halfway = [
+            _staged(fitted, rows, [fitted.booster.n_rounds // 2])[0]
+            for fitted, (_, rows) in zip(best.predictors, bench.folds, strict=True)
+        ]
+        gains.append(bench.validation.gain(np.concatenate(halfway), best.predicted))
+    return max(gains, key=lambda gain: gain.value)
+
+
+def _by_rounds(bench: Bench, fitted: Fitted) -> Curve:
+    """The first fold's losses, round by round."""
+    rounds = np.unique(np.linspace(0, fitted.booster.n_rounds, 40).round()).astype(int).tolist()
+    training, validation = (
+        tuple(map(bench.truth.take(rows).loss_of, _staged(fitted, rows, rounds)))
+        for rows in map(trials.thinned, bench.folds[0])
+    )
+    return Curve(bench.truth.loss, tuple(map(float, rounds)), training, validation)
+
+
+def _staged(fitted: Fitted, rows: Ints, rounds: list[int]) -> list[Floats]:
+    booster = fitted.booster
+    return [from_raw(booster.link, raw.copy()) for raw in booster.stages(booster.bins.apply(fitted.X[rows]), rounds)]
