@@ -28,6 +28,7 @@ class Contest(NamedTuple):
     most_real_rows: int = 0  # of each real table of the same task; 0 for no real tables
     adapt: Callable[[np.ndarray], Any] = np.asarray  # from the standardised array to the estimator's input
     label: str = ""
+    is_lazy: bool = False  # the work may be in `fit` or in `predict`, so a fit is timed with a prediction
 
     @property
     def name(self) -> str:
@@ -85,6 +86,12 @@ def quality(model: Any, X: Any, y: np.ndarray) -> float:
     return float(((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(axis=1).mean())
 
 
+def _fit(model: Any, X: Any, y: np.ndarray, rows: Any) -> None:
+    model.fit(X, y)
+    if rows is not None:
+        model.predict(rows)
+
+
 def run(contests: list[Contest], pattern: str) -> None:
     """Milliseconds to fit; the faster peer's time over ours to fit and to predict; test loss over scikit-learn's."""
     warnings.simplefilter("ignore")
@@ -93,7 +100,8 @@ def run(contests: list[Contest], pattern: str) -> None:
         for case in contest.cases(pattern):
             X, y, X_test, y_test = contest.split(case)
             models = {name: model for name in LIBRARIES if (model := contest.estimator(name)) is not None}
-            fit = race.best_times({name: partial(model.fit, X, y) for name, model in models.items()})
+            rows = X_test if contest.is_lazy else None
+            fit = race.best_times({name: partial(_fit, model, X, y, rows) for name, model in models.items()})
             apply = race.best_times({name: partial(model.predict, X_test) for name, model in models.items()})
             ours, theirs = (quality(models[name], X_test, y_test) for name in LIBRARIES[:2])
             ratios = [min(times[peer] for peer in [*models][1:]) / times[LIBRARIES[0]] for times in (fit, apply)]

@@ -1,4 +1,4 @@
-"""The nearest neighbours' contests. Their work is in `predict`."""
+"""The nearest neighbours' contests."""
 
 from benchmarks.learners import Contest
 
@@ -8,3 +8,4 @@ CONTESTS = [
     Contest("neighbors.KNeighborsClassifier", {"p": 1}, [(20_000, 24, 2)], label="Manhattan"),
     Contest("neighbors.KNeighborsRegressor", {"n_neighbors": 50}, [(50_000, 24, 0), (500, 20, 0)], label="k = 50"),
 ]
+CONTESTS = [contest._replace(is_lazy=True) for contest in CONTESTS]

@@ -7,6 +7,7 @@ from sklearn import linear_model, multiclass, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from tests.learners.samples import sample
 from whyfit.core import losses
 from whyfit.learners import (
     ElasticNet,
@@ -26,18 +27,6 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWa
 LAYOUTS = {"C": np.asarray, "F": np.asfortranarray, "sparse": sparse.csr_matrix}
 SHAPES = [(200, 8), (30, 60)]
 TIGHT = {"tol": 1e-10, "max_iter": 100_000}
-
-
-def sample(n_rows=200, n_columns=8, n_classes=0, seed=0):
-    """Correlated columns with some zeros, a target, and weights."""
-    random = np.random.default_rng(seed)
-    X = (random.normal(size=(n_rows, n_columns)) + random.normal(0.5, 0.7, (n_rows, 1))) * (
-        random.random((n_rows, n_columns)) < 0.7
-    )
-    y = X[:, :4] @ [2.0, -1.0, 0.5, 0.0] + 3 + random.normal(size=n_rows)
-    if n_classes:
-        y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
-    return X, y, random.integers(4, size=n_rows) / 2
 
 
 def assert_same(model, oracle, atol):
@@ -91,8 +80,17 @@ def test_one_vs_rest_agrees_with_scikit_learn():
     X, y, _ = sample(n_classes=3)
     oracle = multiclass.OneVsRestClassifier(linear_model.LogisticRegression(**TIGHT)).fit(X, y)
     assert_allclose(
-        LogisticRegression(multi_class="ovr").fit(X, y).predict_proba(X), oracle.predict_proba(X), atol=1e-5
+        LogisticRegression(multi_class="ovr", **TIGHT).fit(X, y).predict_proba(X), oracle.predict_proba(X), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_default_tolerance_comes_closer_than_scikit_learns(n_classes, seed):
+    X, y, _ = sample(1000, 20, n_classes, seed)
+    kinds = LogisticRegression(), linear_model.LogisticRegression(), linear_model.LogisticRegression(**TIGHT)
+    ours, theirs, exact = (model.fit(X, y).predict_proba(X) for model in kinds)
+    assert np.abs(ours - exact).max() < np.abs(theirs - exact).max()
 
 
 @pytest.mark.parametrize("layout", ["C", "sparse"])

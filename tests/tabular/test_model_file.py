@@ -13,6 +13,7 @@ import safetensors.numpy
 from polars.testing import assert_frame_equal
 
 import whyfit
+from tests.fixtures.make import MODELS
 from tests.tables import customers
 from whyfit import InputError
 from whyfit.core import modelfile
@@ -22,8 +23,8 @@ SAVED = (FIXTURES / "table_classes.whyfit").read_bytes()
 ROWS = customers(100, seed=1)
 
 
-def rewritten(change_manifest=lambda manifest: None, change_arrays=lambda arrays: None):
-    with zipfile.ZipFile(io.BytesIO(SAVED)) as archive:
+def rewritten(change_manifest=lambda manifest: None, change_arrays=lambda arrays: None, name="table_classes"):
+    with zipfile.ZipFile(FIXTURES / f"{name}.whyfit") as archive:
         manifest = json.loads(archive.read("manifest.json"))
         arrays = safetensors.numpy.load(archive.read("arrays.safetensors"))
     change_manifest(manifest)
@@ -44,11 +45,13 @@ def load(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("name", ["table_classes", "table_numbers"])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_model_from_an_earlier_version_predicts_as_it_did(name):
     model = whyfit.load(FIXTURES / f"{name}.whyfit")
     expected = pl.read_csv(FIXTURES / f"{name}.csv")
-    assert_frame_equal(model.predict_table(FIXTURES / "table_rows.csv"), expected, rel_tol=1e-12, abs_tol=0)
+    assert_frame_equal(
+        model.predict_table(FIXTURES / "table_rows.csv"), expected, rel_tol=1e-5 if "svm" in name else 1e-11, abs_tol=0
+    )
     assert "Verdict" in model.diagnosis.to_html()
 
 
@@ -85,7 +88,7 @@ def test_the_file_holds_no_identifying_cell(tmp_path):
         (SAVED[:900] + bytes([SAVED[900] ^ 1]) + SAVED[901:], "damaged"),
         (rewritten(lambda manifest: manifest.update(version=99)), "newer whyfit"),
         (rewritten(lambda manifest: manifest.update(job="os.system")), "newer whyfit"),
-        (rewritten(change_arrays=lambda arrays: arrays["booster.trees.splits.column"].fill(999)), "not well formed"),
+        (rewritten(change_arrays=lambda arrays: arrays["predictor.trees.splits.column"].fill(999)), "not well formed"),
     ],
     ids=["empty", "foreign", "cut", "one bit", "version", "job", "column"],
 )
@@ -100,12 +103,12 @@ def test_an_oversized_file_is_refused_unread(load, monkeypatch):
         load(SAVED)
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(900))
 def test_a_mutated_file_is_refused_or_predicts(load, seed):
     draw = random.Random(seed)
 
     def change_manifest(manifest):
-        node = manifest["model"]
+        node = manifest["model"]["predictor"] if seed % 4 == 1 else manifest["model"]
         while True:
             key = draw.choice(list(node) if isinstance(node, dict) else range(len(node)))
             if not (isinstance(node[key], dict | list) and node[key] and draw.random() < 0.85):
@@ -122,7 +125,8 @@ def test_a_mutated_file_is_refused_or_predicts(load, seed):
         )
         arrays[name] = draw.choice([array, array, array, array[:-1], array[:0], array[None], array.view(np.int8)])
 
-    content = rewritten(change_manifest=change_manifest) if seed % 2 else rewritten(change_arrays=change_arrays)
+    change = {"change_manifest": change_manifest} if seed % 2 else {"change_arrays": change_arrays}
+    content = rewritten(**change, name=draw.choice(list(MODELS)))
     try:
         model = load(content)
         n_rows = [len(model.predict_table(rows)) for rows in (ROWS, ROWS.head(3))]

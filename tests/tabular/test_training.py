@@ -170,3 +170,9 @@ def test_rows_without_a_target_are_counted_and_a_class_may_have_one_row(caplog):
 def test_bad_input_is_named(change, options, message):
     with pytest.raises(InputError, match=message):
         whyfit.train(change(customers()) if change else customers(), **{"target": "churn"} | options)
+
+
+def test_the_order_of_the_columns_does_not_change_the_model():
+    table = customers(150)
+    first, second = (whyfit.train(rows, "churn") for rows in (table, table[:, ::-1]))
+    assert first.predict_table(table).equals(second.predict_table(table))

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from whyfit.core.errors import InputError
+
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Singles: TypeAlias = NDArray[np.float32]
@@ -25,7 +27,7 @@ def aligned(dtype: Any, *shape: int) -> Array:
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
     start: int = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + n_bytes].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, start)
 
 
 def require(array: Array, dtype: Any, *shape: int | None) -> None:
@@ -36,3 +38,11 @@ def require(array: Array, dtype: Any, *shape: int | None) -> None:
         or any(wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
     ):
         raise ValueError(f"an array is {array.dtype} {array.shape} where {np.dtype(dtype)} {shape} belongs")
+
+
+def check_sparse(starts: Array, columns: Array, values: Array, shape: tuple[int, int]) -> None:
+    """Check the arrays of CSR rows, which may be a stretch of a matrix."""
+    is_whole = len(starts) == shape[0] + 1 and starts[0] == 0 and starts[-1] <= len(values) == len(columns)
+    is_within = columns.view(f"u{columns.itemsize}").max(initial=0) < min(shape[1], 2**31)
+    if not (is_whole and is_within and (starts[:-1] <= starts[1:]).all()):
+        raise InputError("The sparse matrix X has indices beyond its shape. Build it again.")

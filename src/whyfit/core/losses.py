@@ -255,7 +255,8 @@ class Softmax(Loss):
 
     def per_row(self, y: Floats, raw: Floats) -> Array:
         shifted = raw - raw.max(axis=0)
-        return np.asarray(np.log(np.exp(shifted).sum(axis=0)) - shifted[y.astype(np.intp), np.arange(len(y))])
+        of_truth = shifted[y.astype(np.intp), np.arange(len(y))]
+        return np.asarray(np.log(np.exp(shifted, out=shifted).sum(axis=0)) - of_truth)
 
     def best_constant(self, y: Floats, weight: Array) -> Floats:
         shares = np.bincount(y.astype(np.intp), weight, self.n_classes) / weight.sum(dtype=np.float64)

@@ -82,9 +82,8 @@ def one_of(homes: Mapping[str, str]) -> GetPydanticSchema:
 
     def build(fields: Any) -> Any:
         kind = getattr(import_module(homes[fields["$class"]]), fields["$class"])
-        return TypeAdapter(GenericAlias(tuple, kind), config={"arbitrary_types_allowed": True}).validate_python(
-            [fields]
-        )[0]
+        in_tuple: Any = GenericAlias(tuple, kind)  # a bare dataclass would take no config
+        return TypeAdapter(in_tuple, config={"arbitrary_types_allowed": True}).validate_python([fields])[0]
 
     return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(build))
 

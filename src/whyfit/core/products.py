@@ -12,8 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from whyfit.core.arrays import Array, Ints, Matrix
-from whyfit.core.errors import InputError
+from whyfit.core.arrays import Array, Ints, Matrix, check_sparse
 from whyfit.core.kernel import helper, kernel
 
 _AS_IS, _TRANSPOSED = ord("N"), ord("T")
@@ -35,10 +34,7 @@ class Rows(NamedTuple):
         first, last, _ = span.indices(X.shape[0])
         starts = X.indptr[first : last + 1].astype(np.int64)
         values, columns = X.data[starts[0] : starts[-1]], X.indices[starts[0] : starts[-1]]
-        is_whole = len(starts) == last - first + 1 and len(values) == len(columns) == starts[-1] - starts[0]
-        is_within = columns.view(f"u{columns.itemsize}").max(initial=0) < min(X.shape[1], 2**31)
-        if not (X.format == "csr" and is_whole and is_within and (starts[:-1] <= starts[1:]).all()):
-            raise InputError("The sparse matrix X has indices beyond its shape. Build it again.")
+        check_sparse(starts - starts[0], columns, values, (last - first, X.shape[1]))
         return Rows(
             np.require(values, dtype, ["C", "W", "A"]),
             np.require(columns, np.int32, ["C", "W", "A"]),

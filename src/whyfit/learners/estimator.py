@@ -6,6 +6,7 @@ A plain array of floats takes a short way past scikit-learn's validation, which 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,16 +14,18 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from whyfit.core import threads
-from whyfit.core.arrays import Array, Floats, Matrix
+from whyfit.core.arrays import Array, Floats, Matrix, check_sparse
 from whyfit.core.convergence import Diverged
 from whyfit.core.errors import InputError
 
 _FLOATS = [np.float64, np.float32]
+_CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -37,6 +40,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan, tags.input_tags.sparse = self.takes_nan, self.takes_sparse
         tags.target_tags.multi_output = self.takes_many_targets
         return tags
+
+    def _validate_params(self) -> None:
+        """Those that still are their defaults need no check."""
+        changed = {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not each.default}
+        validate_parameter_constraints(self._parameter_constraints, changed, type(self).__name__)
 
     def _training_data(
         self, X: Any, y: Any, sample_weight: Any = None, check_finite: bool = True
@@ -64,7 +72,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
         A caller that passes `check_finite=False` notices NaN in its results and then calls `_refuse_non_finite`.
         """
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS and X.flags.aligned
+        is_plain = X.flags.aligned if type(X) is np.ndarray else self.takes_sparse and type(X) in _CSR
+        is_plain = is_plain and X.ndim == 2 and X.size and X.dtype in _FLOATS
         if is_plain and "feature_names_in_" not in vars(self) and (reset or X.shape[1] == self.n_features_in_):
             self.n_features_in_: int = X.shape[1]
         else:
@@ -73,7 +82,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 X = validate_data(self, X, reset=reset, accept_sparse=formats, dtype=_FLOATS, ensure_all_finite=False)
             except np.exceptions.DTypePromotionError as error:
                 raise InputError("X has dates among its columns. Make them numbers, or use whyfit.train.") from error
-            X = _sound(X) if sparse.issparse(X) else np.require(X, requirements=["A", "E"])
+            X = X if sparse.issparse(X) else np.require(X, requirements=["A", "E"])
+        X = X if isinstance(X, np.ndarray) else _sound(X)
         if check_finite and not self.takes_nan:
             self._refuse_non_finite(X)
         return X
@@ -235,11 +245,8 @@ def _has_finite_sums(values: Array) -> bool:
 
 def _sound(X: Matrix) -> Matrix:
     """SciPy lets a matrix be built with indices out of range, and kernels do not look."""
-    X = sparse.csr_array(X)
-    is_ordered = X.indptr[0] == 0 and X.indptr[-1] <= len(X.data) and np.all(X.indptr[:-1] <= X.indptr[1:])
-    if not is_ordered or X.indices.min(initial=0) < 0 or X.indices.max(initial=0) >= X.shape[1]:
-        raise InputError("The sparse matrix X has indices beyond its shape. Build it again.")
+    check_sparse(X.indptr, X.indices, X.data, X.shape)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    return X
+    return X if type(X) is sparse.csr_array else sparse.csr_array(X)

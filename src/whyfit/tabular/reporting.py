@@ -34,6 +34,7 @@ class Results:
     over_one_column: Estimate
     evidence: Evidence
     found: Found
+    names: list[str]  # of the columns, in the model's order
     n_folds: int
 
 
@@ -70,7 +71,7 @@ def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -
         notes=tuple(notes.messages),
         summary=tuple(summary),
         sections=(
-            _baselines(prepared, results),
+            _baselines(results),
             _learning(results),
             evaluation.section(),
             _reading(
@@ -148,13 +149,13 @@ def _duplicates(prepared: Prepared) -> list[Finding]:
     return [Finding("duplicates", "note", (), message, {"n_rows": n_copies})] if n_copies else []
 
 
-def _baselines(prepared: Prepared, results: Results) -> Section:
+def _baselines(results: Results) -> Section:
     title, evidence = METRICS[results.evaluation.metric].title, results.evidence
     scores = {"this model": results.evaluation.score}
     scores |= {label: results.baselines[name] for name, label in reversed(_baseline_names(results).items())}
     bars = tuple(Bar(label, score.value, (score.low, score.high)) for label, score in scores.items())
     measure, leaning = results.found.leaning
-    leaned_on = tuple(Bar(prepared.columns[i].name, leaning[i]) for i in np.argsort(-leaning, kind="stable")[:8])
+    leaned_on = tuple(Bar(results.names[i], leaning[i]) for i in np.argsort(-leaning, kind="stable")[:8])
     return Section(
         "Against what?",
         (

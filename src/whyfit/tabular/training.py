@@ -114,7 +114,8 @@ def _suited(prepared: Prepared, name: str, family: "Family", seed: int, notes: N
 
 def _train(prepared: Prepared, truth: Truth, family: "Family | None", notes: Notes) -> TableModel:
     development, test = prepared.development, prepared.test
-    encoder = Encoder.fit(prepared.columns, prepared.table.typed[development])
+    by_name = sorted(prepared.columns, key=lambda column: column.name.casefold())  # the file's order changes nothing
+    encoder = Encoder.fit(by_name, prepared.table.typed[development])
     bench = Bench(truth, prepared.layout, _folds(prepared, truth))
     with stage("Binning"):
         start = BoostingRecipe.plan(encoder.transform(prepared.table.typed), encoder.is_category, truth, development)
@@ -152,6 +153,7 @@ def _train(prepared: Prepared, truth: Truth, family: "Family | None", notes: Not
             over_one_column=held_out.gain(alone, predicted),
             evidence=evidence,
             found=found,
+            names=[column.name for column in encoder.columns],
             n_folds=len(bench.folds),
         )
     bands = None if truth.classes else Bands.fit(bench.validation.y, found.best.predicted)

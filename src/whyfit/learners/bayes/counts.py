@@ -29,7 +29,7 @@ def count_by_class(
         return counts
 
     parts = by_parts(of_part, X.shape[0], cells_per_row(X), n_classes * X.shape[1])
-    return np.bincount(labels, weights, n_classes), np.asarray(np.sum(parts, axis=0))
+    return np.asarray(np.bincount(labels, weights, n_classes), np.float64), np.asarray(np.sum(parts, axis=0))
 
 
 @kernel
@@ -42,13 +42,13 @@ def _add_rows(rows: Rows, labels: Ints, weights: Floats, threshold: float, count
             for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
                 value = np.float64(rows.values[entry] > threshold) if is_flag else rows.values[entry]
                 own[np.uint64(rows.columns[entry])] += weight * value
-                has_negative |= value < 0
+                has_negative |= bool(value < 0)
         else:
             values = rows.values[row * width :]
             for column in range(width):
                 value = np.float64(values[column] > threshold) if is_flag else values[column]
                 own[column] += weight * value
-                has_negative |= value < 0
+                has_negative |= bool(value < 0)
     return has_negative
 
 

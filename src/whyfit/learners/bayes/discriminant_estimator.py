@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import field
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -48,11 +49,12 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         shares = moments.totals / len(y) if self.solver == "svd" else self.priors_
         is_wide = len(y) < X.shape[1] and self.solver == "svd" and not self.shrinkage
         with blas.one_thread() if min(X.shape) < 256 else nullcontext():
-            if self.store_covariance or not is_wide:
-                self.covariance_ = covariance_within(X, numbers, moments, shares, self.shrinkage or 0.0)
+            within = partial(covariance_within, X, numbers, moments, shrinkage=self.shrinkage or 0.0)
             whiten = (
-                whitening_of_wide(X, numbers, moments, self.tol) if is_wide else whitening(self.covariance_, self.tol)
+                whitening_of_wide(X, numbers, moments, self.tol) if is_wide else whitening(within(shares), self.tol)
             )
+            if self.store_covariance or self.solver != "svd":
+                self.covariance_ = within(self.priors_)
             self.model_, self.xbar_, self.scalings_, separations = discriminant(
                 self.means_, self.priors_, whiten, self.tol
             )

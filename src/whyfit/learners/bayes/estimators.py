@@ -21,7 +21,7 @@ from whyfit.learners.parameters import NonNegative, Values, parameters
 class _NaiveBayes(IncrementalClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on `X` and the labels `y`."""
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         X, y, weight = self._training_data(X, y, sample_weight)
         self._learn(X, self._class_numbers(y, fewest=1), weight, is_first=True)
         return self

@@ -68,7 +68,7 @@ class TreesEstimator(Estimator):
         n_rows, n_columns = X.shape
 
         def rows(limit: float) -> int:
-            return int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
+            return math.ceil(limit * (1 if isinstance(limit, Integral) else int(n_rows)))
 
         named = {None: n_columns, "sqrt": math.isqrt(n_columns), "log2": n_columns.bit_length() - 1}
         drawn = named.get(self.max_features, self.max_features)

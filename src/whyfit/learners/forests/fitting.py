@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Floats, Ints, Matrix
+from whyfit.core.arrays import Array, Floats, Ints, Matrix
 from whyfit.core.elementary import random_bits
 from whyfit.core.errors import InputError
 from whyfit.core.kernel import kernel
@@ -79,10 +79,15 @@ class Grower:
         self.ranks, self.settings, self.y = ranks, settings, _checked(ranks, y, n_classes, settings.criterion)
         n_rows, n_columns, n_outputs = ranks.n_rows, len(ranks.is_rounded), n_classes or len(self.y)
         n_leaves = min(n_rows, settings.max_leaves or n_rows, 2 ** min(settings.max_depth or 62, 62))
-        self._tree = np.empty(2 * n_leaves, NODE), np.empty(2 * n_leaves, FACTS), np.empty((2 * n_leaves, n_outputs))
+        self._tree: tuple[Array, Array, Array] = (
+            np.empty(2 * n_leaves, NODE),
+            np.empty(2 * n_leaves, FACTS),
+            np.empty((2 * n_leaves, n_outputs)),
+        )
         n_buckets = min(N_RANKS, max(2 ** (_MOST_SUMS // (n_outputs + 1)).bit_length() // 2, 8))
         self._space = Workspace(
-            *np.empty((2, n_rows + 1), np.uint32),
+            np.empty(n_rows + 1, np.uint32),
+            np.empty(n_rows, np.uint32),
             np.empty(n_rows, np.uint16),
             np.zeros(WIDTH),
             np.empty(n_columns, np.int64),

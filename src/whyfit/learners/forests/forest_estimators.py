@@ -17,6 +17,7 @@ from whyfit.core.arrays import Floats, Ints, Matrix
 from whyfit.core.errors import InputError, counted
 from whyfit.learners.forests.base import MaxFeatures, TreesClassifier, TreesEstimator, TreesRegressor
 from whyfit.learners.forests.fitting import Bag, fit_forest, out_of_bag, tree_keys
+from whyfit.learners.forests.model import Forest
 from whyfit.learners.forests.ranks import rank_table
 from whyfit.learners.forests.tree_estimators import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from whyfit.learners.parameters import Count, parameters
@@ -36,28 +37,24 @@ class _Forest(TreesEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees on `X`, dense or sparse, with NaN for missing values."""
-        old = vars(self).get("forest_") if self.warm_start else None
-        old_classes, n_old = vars(self).get("classes_"), len(old.trees) if old else 0
+        last: Forest | None = vars(self).get("forest_") if self.warm_start else None
+        last_classes, trees = str(vars(self).get("classes_")), last.trees if last else ()
         X, numbers, n_classes, weight = self._rows(X, y, sample_weight)
         if not self.bootstrap and (self.oob_score or self.max_samples is not None):
             raise InputError("oob_score and max_samples need bootstrap=True.")
-        if old and (old.n_columns, old.n_outputs, str(old_classes)) != (
-            X.shape[1],
-            n_classes or len(numbers),
-            str(vars(self).get("classes_")),
-        ):
+        shape = X.shape[1], n_classes or len(numbers), str(vars(self).get("classes_"))
+        if last and (last.n_columns, last.n_outputs, last_classes) != shape:
             raise InputError("warm_start needs the columns and the classes of the last fit.")
-        if self.n_estimators < n_old:
-            raise InputError(f"n_estimators={self.n_estimators} must be at least the {n_old} trees already grown.")
+        if self.n_estimators < len(trees):
+            raise InputError(f"n_estimators={self.n_estimators} must be at least the {len(trees)} trees already grown.")
 
-        keys = (self._keys if old else []) + tree_keys(self._seed(), self.n_estimators)[n_old:]
-        bag, forest = Bag(weight, self._n_draws(weight)), old
+        bag, new_keys = Bag(weight, self._n_draws(weight)), tree_keys(self._seed(), self.n_estimators)[len(trees) :]
         with threads.limit(self.n_jobs):
-            if self.n_estimators > n_old:
+            if new_keys:
                 settings, weights = self._settings(X, self._is_random, False), self._weights(bag, numbers)
-                forest = fit_forest(rank_table(X), numbers, n_classes, settings, weights, keys[n_old:])
-            self.forest_ = replace(forest, trees=old.trees + forest.trees) if old and forest is not old else forest
-            self._keys: list[int] = keys
+                trees += fit_forest(rank_table(X), numbers, n_classes, settings, weights, new_keys).trees
+            self.forest_ = Forest(trees, X.shape[1], n_classes)
+            self._keys: list[int] = (self._keys if last else []) + new_keys
             self._members: list[DecisionTree] = []  # made when first asked for
             if self.oob_score:
                 self._score_out_of_bag(X, np.asarray(y), bag)
@@ -75,7 +72,7 @@ class _Forest(TreesEstimator):
         shared = {name: getattr(self, name) for name in kind._get_param_names() if hasattr(self, name)}
         for tree in self.forest_.trees[len(self._members) :]:
             member = kind(**shared, splitter="random" if self._is_random else "best")
-            vars(member).update({name: vars(self)[name] for name in _INHERITED if name in vars(self)})
+            member.__dict__.update({name: vars(self)[name] for name in _INHERITED if name in vars(self)})
             self._members.append(member._holding(replace(self.forest_, trees=(tree,))))
         return self._members
 

@@ -86,14 +86,14 @@ def _gather_sparse(ranks: Ranks, column: int, rows: Array, out: Array) -> None:
         out[i] = zero_code
     if len(entry_rows) < len(rows):
         for entry in range(len(entry_rows)):
-            i = last_within(rows, entry_rows[entry])
-            if rows[i] == entry_rows[entry]:
-                out[i] = codes[entry]
+            place = last_within(rows, entry_rows[entry])
+            if rows[place] == entry_rows[entry]:
+                out[place] = codes[entry]
     else:
         for i in range(len(rows)):
-            entry = last_within(entry_rows, rows[i])
-            if entry_rows[entry] == rows[i]:
-                out[i] = codes[entry]
+            place = last_within(entry_rows, rows[i])
+            if entry_rows[place] == rows[i]:
+                out[i] = codes[place]
 
 
 @inlined

@@ -50,11 +50,13 @@ class Structure:
             np.where(left, tree.nodes["threshold"], _UNDEFINED),
             (left > 0) & (column & 1 == 0),
             value,
-            *(tree.facts[name].copy() for name in ("impurity", "n_rows", "weight")),
+            tree.facts["impurity"].copy(),
+            tree.facts["n_rows"].copy(),
+            tree.facts["weight"].copy(),
             node_count=len(left),
             n_leaves=len(left) // 2 + 1,
             max_depth=tree.depth(),
-        )  # type: ignore[misc]
+        )
 
 
 @parameters

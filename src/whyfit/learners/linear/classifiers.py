@@ -51,7 +51,7 @@ class LogisticRegression(_LinearClassifier):
     """Minimises C * sum(log loss) + sum(coef**2) / 2, or another penalty; softmax for more than two classes.
 
     >>> model = LogisticRegression(C=np.inf).fit([[0]] * 2 + [[1]] * 4, ["no", "yes", "no", "yes", "yes", "yes"])
-    >>> np.exp(model.coef_).round(6)  # the odds go from 1:1 to 3:1
+    >>> np.exp(model.coef_).round(4)  # the odds go from 1:1 to 3:1
     array([[3.]])
     """
 

@@ -54,7 +54,7 @@ def solve_gram(gram: Gram, target: int, penalty: Penalty, stop: Stop, start: Flo
 def solve(objective: Objective, stop: Stop, start: Floats | None = None) -> Solution:
     design, penalty, point = objective.design, objective.penalty, objective.begin(start)
     costs, is_gram, is_exact = [point.cost], uses_gram(design), isinstance(objective.loss, SquaredError)
-    fall = point.cost
+    fall, n_sweeps = point.cost, _INNER_SWEEPS + is_gram * design.n_rows  # as much work as the Gram matrix took
     for _ in range(stop.max_iter):
         moments, coef = objective.moments(point, is_gram), point.theta[:, :-1].copy()
         gradient = centred_gradient(point.gradient, moments) - penalty.l2 * coef
@@ -67,7 +67,7 @@ def solve(objective: Objective, stop: Stop, start: Floats | None = None) -> Solu
                 model = _Quadratic(
                     design.columns, False, state, point.bends[k], moments.spread[k], moments.means[k], total
                 )
-            falls = _minimise(model, coef[k], penalty, stop.max_iter if is_exact else _INNER_SWEEPS, enough)
+            falls = _minimise(model, coef[k], penalty, stop.max_iter if is_exact else n_sweeps, enough)
         step = with_intercept(coef - point.theta[:, :-1], point.gradient[:, -1], moments)
         if is_exact:
             level = point.cost - point.gradient[0, -1] ** 2 / (2 * total)  # after the intercept's own step

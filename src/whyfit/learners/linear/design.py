@@ -16,6 +16,8 @@ from scipy import sparse
 from whyfit.core import threads
 from whyfit.core.arrays import Floats, Matrix
 from whyfit.core.errors import InputError
+from whyfit.core.kernel import kernel
+from whyfit.core.products import gemm_for, multiply
 from whyfit.learners.linear.lines import Lines
 
 _BLOCK_CELLS = 2**19
@@ -23,6 +25,8 @@ _TWO_BLOCKS = 100_000  # cells times outputs from which a second thread pays
 _FEWEST_ROWS = 512  # in a block, or adding up its square matrix costs more than making it
 _FAR = 30  # standard deviations from 0
 _SAMPLE = 128
+_NARROW = 100  # columns, up to which small general products beat one symmetric product
+_CHUNK = 64
 
 
 class NotFinite(InputError):
@@ -49,7 +53,8 @@ class Design:
         n_blocks = max(
             -(-self.n_cells * min(n_outputs, 8) // _BLOCK_CELLS), 1 + (self.n_cells * n_outputs > _TWO_BLOCKS)
         )
-        n_blocks = max(1, min(n_blocks, 4 if self.is_sparse else n_blocks, self.n_rows // _FEWEST_ROWS))
+        fewest_rows = _FEWEST_ROWS if self.n_rows > self.n_columns else 1  # wide data makes no square matrix
+        n_blocks = max(1, min(n_blocks, 4 if self.is_sparse else n_blocks, self.n_rows // fewest_rows))
         cuts = [self.n_rows * i // n_blocks for i in range(n_blocks + 1)]
         self._blocks = [(X[a:b] if n_blocks > 1 else X, slice(a, b)) for a, b in pairwise(cuts)]
 
@@ -75,6 +80,9 @@ class Design:
 
     def sums(self, work: Callable[[Matrix, slice], Sequence[Any]]) -> list[Any]:
         """The totals, over the blocks, of the values that `work(block, rows)` returns."""
+        if len(self._blocks) == 1:
+            with np.errstate(all="ignore"):
+                return list(work(*next(self.blocks())))
         n_stripes = min(threads.count(), len(self._blocks))
 
         def add_up(parts: Any) -> list[Any]:
@@ -95,7 +103,13 @@ class Design:
 
         def of_block(block: Matrix, rows: slice) -> tuple[Any, Any]:
             own = weights[:, rows]
-            squares = np.array([products(block, each) for each in own]) if is_full else own @ (block * block)
+            if not is_full:
+                return own @ block, own @ (block * block)
+            if self.is_sparse or self.n_columns > _NARROW:
+                return own @ block, np.array([products(block, each) for each in own])
+            squares, scaled = np.zeros((len(own), self.n_columns, self.n_columns)), np.empty(_CHUNK * self.n_columns)
+            cells = np.require(block, requirements=["C", "W"]).ravel()
+            _add_products(gemm_for(cells.dtype), cells, weights, rows.start, scaled, squares)
             return own @ block, squares
 
         return self.centred(weights.sum(axis=1), *self.sums(of_block))
@@ -120,8 +134,24 @@ class Design:
         with np.errstate(all="ignore"):
             means = sample.sum(axis=0) / len(sample)
             sample -= means
-            is_far = means**2 * len(sample) > _FAR**2 * np.einsum("ij,ij->j", sample, sample)
+            squares = np.einsum("ij,ij->j", sample, sample)
+            is_far = means**2 * len(sample) > _FAR**2 * squares
+            is_far &= (means**2 < 1e20 * squares) | (np.abs(means) > _FAR)  # a rare flag may look constant
         return np.where(is_far, means, 0.0) if is_far.any() else None
+
+
+@kernel
+def _add_products(gemm: int, cells: Floats, weights: Floats, first_row: int, scaled: Floats, squares: Floats) -> None:
+    """`products` under each weighting, a few rows at a time, so that their weighted copy stays in the cache."""
+    width = squares.shape[1]
+    for first in range(0, len(cells) // width, _CHUNK):
+        chunk = cells[first * width : (first + _CHUNK) * width]
+        for k in range(len(weights)):
+            for row in range(len(chunk) // width):
+                weight, start = weights[k, first_row + first + row], np.uint64(row * width)
+                for cell in range(start, start + np.uint64(width)):
+                    scaled[cell] = weight * chunk[cell]
+            multiply(gemm, scaled, True, chunk, False, 1.0, squares[k], (width, len(chunk) // width, width))
 
 
 def products(block: Matrix, weight: Floats | None) -> Floats:

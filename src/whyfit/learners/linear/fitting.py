@@ -13,7 +13,7 @@ from whyfit.core.arrays import Floats, Matrix
 from whyfit.core.convergence import summed_costs
 from whyfit.core.errors import InputError
 from whyfit.core.losses import Hinge, Loss, SquaredError
-from whyfit.learners.linear import coordinates, descent, library, newton, proximal
+from whyfit.learners.linear import coordinates, descent, dual, library, newton, proximal
 from whyfit.learners.linear.descent import Descent
 from whyfit.learners.linear.design import Design
 from whyfit.learners.linear.least_squares import LeastSquares
@@ -21,7 +21,9 @@ from whyfit.learners.linear.model import Linear
 from whyfit.learners.linear.objective import Objective, Solution, Stop
 from whyfit.learners.linear.penalties import L1, Penalty
 
-Solver = Literal["auto", "normal", "lsqr", "cd", "newton", "proximal", "cg", "bfgs", "lbfgs", "gd", "minibatch", "sgd"]
+Solver = Literal[
+    "auto", "normal", "lsqr", "cd", "dual", "newton", "proximal", "cg", "bfgs", "lbfgs", "gd", "minibatch", "sgd"
+]
 
 SHARP_HINGE = Hinge(4.0**-7)
 
@@ -91,7 +93,10 @@ class Problem:
             able = ["newton", "lbfgs", "bfgs", "cg", *able]
         if penalty.is_smooth and isinstance(self.loss, SquaredError):
             is_large = self.design.is_sparse and self.design.n_columns > _WIDEST_SPARSE_GRAM
-            able = ["lsqr", "normal", *able] if is_large else ["normal", "lsqr", *able]
+            able = [*able, "lsqr", "normal"] if is_large and penalty.l2 else ["normal", "lsqr", *able]
+            able = ["lsqr", *able] if is_large and not penalty.l2 else able  # it finds the shortest of many answers
+        if self.loss == SHARP_HINGE and penalty.is_smooth and penalty.l2 and not self.design.has_intercept:
+            able = ["dual", *able]
         if solver not in ("auto", *able):
             raise InputError(f"solver={solver!r} cannot take this loss and penalty. Choose from {able}, or 'auto'.")
         return able[0] if solver == "auto" else solver
@@ -124,8 +129,14 @@ def _iterate(objective: Objective, start: Floats | None, settings: Settings) -> 
     if solver in ("gd", "minibatch", "sgd"):
         return descent.solve(objective, stop, settings.descent, start)
     costs: list[float] = []
+    if solver == "dual":
+        solution = dual.solve(objective, stop)
+        if solution.has_converged:
+            return solution
+        solver, settings, costs = "newton", replace(settings, solver="newton"), solution.costs  # unscaled columns
     if isinstance(loss, Hinge) and loss.width < 1:  # a corner is approached through ever tighter curves
-        start, costs, _ = _iterate(replace(objective, loss=Hinge(4 * loss.width)), start, settings)
+        start, earlier, _ = _iterate(replace(objective, loss=Hinge(4 * loss.width)), start, settings)
+        costs += earlier
     ours = {"newton": newton.solve, "cd": coordinates.solve, "proximal": proximal.solve}
     solution = ours[solver](objective, stop, start) if solver in ours else library.solve(solver, objective, stop, start)
     return solution._replace(costs=costs + solution.costs)

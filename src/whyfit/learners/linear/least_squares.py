@@ -18,6 +18,7 @@ from whyfit.core.arrays import Floats, Matrix
 from whyfit.learners.linear.design import Design, NotFinite, products
 from whyfit.learners.linear.objective import Solution
 
+_SAMPLE = 4096
 _DEPENDENT = 1e-9  # the share of a column's variance that the others leave
 _ROUNDING = {4: 1e-6, 8: 1e-13}  # by the bytes of a cell: a share of the spread that is mere rounding
 
@@ -119,8 +120,11 @@ class LeastSquares:
         return root, order[:rank], null_space
 
     def _is_null(self, directions: Floats) -> bool:
-        share, offset = self.design.share, self.gram.means @ directions
-        (left,) = self.design.sums(lambda block, rows: [share[rows] @ (block @ directions - offset) ** 2])
+        """The Gram matrix has bounded the error over all rows; a sample shows whether it is more than rounding."""
+        design, rows = self.design, slice(None, None, self.design.n_rows // _SAMPLE + 1)
+        sample = design.X[rows].astype(np.float64, copy=False)
+        errors = (sample if design.shift is None else sample - design.shift) @ directions - self.gram.means @ directions
+        left = rows.step * design.share[rows] @ errors**2
         return bool(np.all(left <= max(self._rounding, _DEPENDENT) ** 2))
 
     def _by_rows(self, l2: float) -> Floats | None:

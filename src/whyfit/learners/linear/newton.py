@@ -1,8 +1,8 @@
 """Newton's method, with no more Hessians than pay for themselves.
 
-A Hessian costs as much as some number of gradients. It is renewed each time that many have been spent, and in
-between, the last steps correct it as in L-BFGS. A narrow problem so takes plain Newton steps; a wide one starts
-from the diagonal and may never need more. With several classes, each has a Hessian of its own, and the
+A Hessian costs as much as some number of gradients. It is renewed when that many have been spent and progress is
+slow, and in between, the last steps correct it as in L-BFGS. A narrow problem so takes nearly plain Newton steps; a
+wide one starts from the diagonal and may never need more. With several classes, each has a Hessian of its own, and the
 corrections supply what lies between them. A tall problem is first solved on a sample of its rows.
 """
 
@@ -24,7 +24,9 @@ from whyfit.learners.linear.objective import (
 )
 
 _MEMORY = 20  # steps
-_CHEAP = 3  # gradients; a Hessian that costs no more is made at once
+_CHEAP = 6  # gradients; a Hessian that costs no more is made at once
+_BRISK = 0.1  # while each step promises under this share of the last, the Hessian is good enough
+_LAST_STEP = 30  # how many times closer the last step, which is taken unchecked, is trusted to come
 _SAMPLE_STRIDE = 16
 _ROWS_PER_COLUMN = 30  # that a sample needs
 _DAMPING = 1e-11  # of the diagonal, for collinear columns
@@ -34,16 +36,21 @@ def solve(objective: Objective, stop: Stop, start: Floats | None = None) -> Solu
     point = objective.begin(_from_sample(objective) if start is None else _balanced(start))
     costs, price = [point.cost], _price_of_hessian(objective.design, len(point.theta))
     memory: list[tuple[Floats, Floats, float]] = []
-    age = price if price <= _CHEAP else 0.0
-    for iteration in range(stop.max_iter):
-        if age >= price or not iteration:
-            inverse = _inverse(objective.moments(point, is_full=age >= price), objective.penalty.l2)
-            is_diagonal, age = age < price, 0.0
-            del memory[: len(memory) if len(point.theta) == 1 else 0]
-        step = _corrected(point.gradient, inverse, memory, is_diagonal or len(point.theta) > 1)
+    age, promised = 0.0, np.inf
+    inverse = _inverse(objective.moments(point, is_full=price <= _CHEAP), objective.penalty.l2)
+    is_partial = price > _CHEAP or len(point.theta) > 1
+    for _ in range(stop.max_iter):
+        step = _corrected(point.gradient, inverse, memory, is_partial)
         slope = float(np.vdot(step, point.gradient))
-        if stop.is_met(-slope / 2, costs):
-            return Solution(point.theta + step, [*costs, point.cost + slope / 2])
+        if age >= price and -slope / 2 > max(_BRISK * promised, _LAST_STEP * stop.enough(costs)):
+            inverse = _inverse(objective.moments(point, is_full=True), objective.penalty.l2)
+            is_partial, age = len(point.theta) > 1, 0.0
+            del memory[: 0 if is_partial else None]
+            step = _corrected(point.gradient, inverse, memory, is_partial)
+            slope = float(np.vdot(step, point.gradient))
+        promised = -slope / 2
+        if stop.is_met(promised / _LAST_STEP, costs):
+            return Solution(point.theta + step, [*costs, point.cost - promised])
         if (reached := objective.along(point, step, slope)) is None:
             break
         moved, turned = reached.theta - point.theta, reached.gradient - point.gradient
@@ -61,7 +68,7 @@ def _price_of_hessian(design: Design, n_outputs: int) -> float:
         return np.inf
     per_product, per_cell = (10.0, 4.0) if design.is_sparse else (0.05, 1.0)
     hessian = n_outputs * (n_cells * (per_cell + per_product * n_cells / n_rows) + 0.03 * width**3 + 10 * width**2)
-    return float(hessian / (n_cells * per_cell * (1 + n_outputs / 8) + 30 * n_rows * n_outputs + 200_000))
+    return float(2 * hessian / (n_cells * per_cell * (1 + n_outputs / 8) + 30 * n_rows * n_outputs + 200_000))
 
 
 def _from_sample(objective: Objective) -> Floats | None:

@@ -121,7 +121,8 @@ def centred_gradient(gradient: Floats, moments: Moments) -> Floats:
 
 def with_intercept(change: Floats, by_intercept: Floats, moments: Moments) -> Floats:
     """A whole step: this change of the coefficients, and the intercept's best answer to it and to its own gradient."""
-    return np.column_stack([change, -by_intercept / moments.total - (moments.means * change).sum(axis=1)])
+    by_intercept = -by_intercept / moments.total - np.vecdot(moments.means, change)
+    return np.concatenate([change, by_intercept[:, None]], axis=1)
 
 
 def diagonal_of(moments: Moments, l2: float) -> Floats:

@@ -25,7 +25,7 @@ _OURS: dict[Any, Metric] = {
 
 @parameters
 class _Neighbors(Estimator):
-    """Sparse rows and the rarer metrics are searched by scikit-learn. `docs/neighbors.md` describes each parameter."""
+    """Sparse rows and the rarer metrics are searched by scikit-learn. `docs/estimators.md` describes each parameter."""
 
     takes_sparse: ClassVar[bool] = True
     takes_many_targets: ClassVar[bool] = True

@@ -75,7 +75,7 @@ class MultilayerPerceptron(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train until the cost settles or `max_iter` is reached; with `warm_start`, from the last fit's weights."""
         if not self.warm_start:
-            vars(self).pop("_trainer", None)
+            self.__dict__.pop("_trainer", None)
         if not self._train(X, y, sample_weight, is_piece=False):
             self._warn_unconverged(self.n_iter_)
         return self

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyfit.core.arrays import Array, Floats, Ints, Matrix
+from whyfit.core.arrays import Floats, Ints, Matrix
 from whyfit.core.blocks import by_parts, cells_per_row
 from whyfit.core.losses import Loss, Softmax
 from whyfit.core.products import Rows
@@ -34,7 +34,7 @@ class Problem:
     @property
     def row_cells(self) -> int:
         """The size of one row of a chunk."""
-        return cells_per_row(self.X) + 4 * self.n_scores * self.y.shape[1]
+        return cells_per_row(self.X) + 4 * self.n_scores * int(self.y.shape[1])
 
     def chunk(self, rows: Ints) -> Chunk:
         y = self.y.take(rows, axis=0).ravel()
@@ -93,7 +93,7 @@ class Problem:
         with np.errstate(all="ignore"):
             at_zero = self.loss.per_row(self.y.ravel(), np.zeros((1, self.y.size))) if self.n_scores == 1 else 0.0
             inputs = float(np.einsum("i,i->", values.ravel(), values.ravel())) / self.X.shape[1]
-            return 1 + (float(np.sum(at_zero)) + inputs) / len(self.y)
+            return 1 + float(np.sum(at_zero) + inputs) / len(self.y)
 
     def _score(self, y: Floats, outputs: Floats, share: Floats) -> float:
         if self.loss.link == "softmax":
@@ -104,5 +104,5 @@ class Problem:
         variances = share @ (y - share @ y) ** 2
         return float(np.mean(1 - errors / np.where(variances > 0, variances, 1.0)))
 
-    def _take(self, rows: Ints) -> Array:
-        return self.X.take(rows, axis=0) if isinstance(self.X, np.ndarray) else self.X[rows]  # type: ignore[no-any-return]
+    def _take(self, rows: Ints) -> Matrix:
+        return self.X.take(rows, axis=0) if isinstance(self.X, np.ndarray) else self.X[rows]

@@ -52,7 +52,7 @@ def forward(layers: Layers, inputs: Rows, first: int, n_rows: int, dropout: floa
         if layer < len(plan) - 1:
             activate(layers.activation, sums, slopes)
             if dropout:
-                drop_out(dropout, np.int64(random_bits(key, layer)), sums, slopes)
+                drop_out(dropout, int(np.int64(random_bits(key, layer))), sums, slopes)
         below = sums
 
 

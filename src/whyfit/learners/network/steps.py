@@ -74,7 +74,7 @@ def descend(layers: Layers, chunk: Chunk, descent: Descent, rates: Floats, n_ste
     for batch in range(len(rates)):
         first, step = batch * descent.batch_rows, n_steps + batch + 1
         n_rows = min(descent.batch_rows, len(chunk.weight) - first)
-        batch_gradient(layers, chunk, first, n_rows, descent.dropout, np.int64(random_bits(descent.key, step)))
+        batch_gradient(layers, chunk, first, n_rows, descent.dropout, int(np.int64(random_bits(descent.key, step))))
         weight_decay = descent.decay + descent.decay_per_batch / n_rows
         for part, decay in (slice(0, n_weights), weight_decay), (slice(n_weights, len(values)), 0.0):
             update(descent.optimiser, rates[batch], step, decay, values[part], gradient[part], m[part], v[part])

@@ -11,7 +11,6 @@ from sklearn.utils.metaestimators import available_if
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Matrix
 from whyfit.core.convergence import summed_costs
-from whyfit.core.errors import InputError
 from whyfit.learners.estimator import Classifier, Estimator, Regressor
 from whyfit.learners.parameters import ClassWeight, Jobs, NonNegative, Positive, Seed, parameters
 from whyfit.learners.svm.fitting import Settings, fit_machine
@@ -21,7 +20,7 @@ from whyfit.learners.svm.solver import Stop
 
 @parameters
 class _SupportVectors(Estimator):
-    """`docs/svm.md` describes each parameter."""
+    """`docs/estimators.md` describes each parameter."""
 
     takes_sparse: ClassVar[bool] = True
 
@@ -113,14 +112,12 @@ class SVC(_SupportVectors, Classifier):
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, in the order of `classes_`."""
         X = self._new_rows(X)
-        if not len(self.machine_.sigmoids):
-            raise InputError("This SVC was fitted with probability=False. Fit it again.")
         with threads.limit(self.n_jobs):
             return self.machine_.predict(X)
 
     @available_if(_is_calibrated)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
-        return np.log(np.maximum(self.predict_proba(X), np.finfo(np.float64).tiny))
+        return np.asarray(np.log(np.maximum(self.predict_proba(X), np.finfo(np.float64).tiny)))
 
     def _votes(self, decisions: Floats, breaks_ties: bool) -> Floats:
         votes, margins = np.empty((2, len(self.classes_), decisions.shape[1]))

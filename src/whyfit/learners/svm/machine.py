@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Matrix, require
+from whyfit.core.errors import InputError
 from whyfit.core.losses import from_raw
 from whyfit.learners.pairwise import centred
 from whyfit.learners.svm.similarity import Similarity, laid_out
@@ -55,7 +56,7 @@ class Machine:
         if not self.n_classes:
             return np.asarray(decisions[0])
         if not len(self.sigmoids):
-            raise ValueError("This machine was fitted without probabilities.")
+            raise InputError("This SVC was fitted with probability=False, so it has no probabilities.")
         log_odds = self.sigmoids[:, :1] * decisions + self.sigmoids[:, 1:]
         return _coupled(from_raw("logit", log_odds.reshape(1, -1))[:, 1].reshape(log_odds.shape), self.n_classes)
 

@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Array, Floats, Matrix
+from whyfit.core.arrays import Array, Floats, Matrix, aligned
 from whyfit.core.kernel import inlined, kernel
 from whyfit.core.lanes import WIDTH, Lanes, exp2, filled, load, maximum, store
 from whyfit.core.moments import moments_by_group
+from whyfit.core.products import Rows
 from whyfit.learners.pairwise import PRODUCTS, SQUARES, TILE, as_panels, tile
 
 Kind = Literal["linear", "poly", "rbf"]
@@ -26,7 +27,7 @@ _LEAST_EXPONENT = -80.0  # of two: as good as zero, yet far above the subnormal 
 class Similarity:
     """`a @ b` (linear), `(gamma * a @ b + offset) ** degree` (poly) or `exp(-gamma * |a - b|**2)` (rbf).
 
-    The methods take rows in float32 or in float64, and work in that precision; or CSR rows, which SciPy multiplies.
+    The methods take rows in float32 or in float64, and work in that precision; or CSR rows in float64.
     """
 
     kind: Kind
@@ -41,18 +42,20 @@ class Similarity:
     def fill(self, matrix: Array, rows: Matrix) -> None:
         """Write the similarity of each row to each; `matrix` is square, and `len(rows)` rounded up to whole panels."""
         if not isinstance(rows, np.ndarray):
-            matrix[:] = 0
-            matrix[: rows.shape[0], : rows.shape[0]] = self._of_sparse(rows, laid_out(rows))
-            return
+            matrix[rows.shape[0] :] = 0
+            return self._fill_sparse(matrix, rows, rows)
         work = partial(_fill, *self._form(), as_panels(rows), rows, matrix)
-        threads.for_blocks(work, len(matrix) // WIDTH, _panel_ns(rows))
+        return threads.for_blocks(work, len(matrix) // WIDTH, _panel_ns(rows))
 
     def weighted_sums(self, panels: Matrix, vectors: Matrix, coefficients: Floats) -> Floats:
         """`coefficients @ similarity(vectors, rows)` for `laid_out` rows. Spare columns may follow theirs."""
         if not isinstance(panels, np.ndarray):
-            sums, size = np.zeros((len(coefficients), panels.shape[1])), _SPARSE_CELLS // panels.shape[1] + 1
+            n_rows = panels.shape[0]
+            sums, size = np.zeros((len(coefficients), n_rows)), (_SPARSE_CELLS // (n_rows * WIDTH) + 2) * WIDTH
+            block = np.empty((n_rows, size))
             for own in (slice(first, first + size) for first in range(0, vectors.shape[0], size)):
-                sums += np.einsum("sv,vr->sr", coefficients[:, own], self._of_sparse(vectors[own], panels))
+                self._fill_sparse(block, panels, some := vectors[own])
+                sums += np.einsum("sv,rv->sr", coefficients[:, own], block[:, : some.shape[0]])
             return sums
         if self.kind == "linear":
             vectors, coefficients = np.einsum("sv,vc->sc", coefficients, vectors), np.eye(len(coefficients))
@@ -63,15 +66,16 @@ class Similarity:
         threads.for_blocks(work, len(panels), _panel_ns(vectors))
         return sums.transpose(1, 0, 2).reshape(len(coefficients), -1)
 
-    def _of_sparse(self, rows: Matrix, columns: Matrix) -> Floats:
-        (scale, offset, degree), products = self._form(), (rows @ columns).toarray()
-        with np.errstate(over="ignore", invalid="ignore"):
-            if degree != _GAUSSIAN:
-                return np.asarray((scale * products + offset) ** degree)
-            products *= -2
-            products += rows.power(2).sum(axis=1)[:, None]
-            products += np.bincount(columns.indices, columns.data**2, columns.shape[1])
-            return np.asarray(np.exp2(np.clip(scale * products, _LEAST_EXPONENT, 0)))
+    def _fill_sparse(self, matrix: Floats, rows: Matrix, vectors: Matrix) -> None:
+        """`matrix` has room for `(rows, vectors)`, the latter in whole panels."""
+        arguments = *self._form(), Rows.of(rows, np.float64), Rows.of(vectors, np.float64), matrix
+        most_entries = min(int(np.diff(vectors.indptr).max()) * WIDTH, vectors.nnz, rows.shape[1])
+
+        def work(start: int, stop: int) -> None:
+            panel, slots = aligned(np.float64, most_entries + 1, WIDTH), np.zeros(rows.shape[1], np.uint32)
+            _fill_from_sparse(*arguments, panel, slots, start, stop)
+
+        threads.for_blocks(work, -(-vectors.shape[0] // WIDTH), rows.nnz + 30 * rows.shape[0])
 
     def _form(self) -> tuple[float, float, int]:
         if self.kind == "rbf":
@@ -80,7 +84,7 @@ class Similarity:
 
 
 def laid_out(rows: Matrix) -> Matrix:
-    return as_panels(rows) if isinstance(rows, np.ndarray) else rows.T.tocsr()
+    return as_panels(rows) if isinstance(rows, np.ndarray) else rows
 
 
 def scaled_gamma(X: Matrix) -> float:
@@ -104,6 +108,14 @@ def _bell(exponent: Lanes) -> Lanes:
 
 
 @inlined
+def _power(base: Lanes, degree: int) -> Lanes:
+    product = filled(base, 1.0)
+    for _ in range(degree):
+        product = product * base
+    return product
+
+
+@inlined
 def _similarities(
     scale: float, offset: float, degree: int, panel: Array, rows: Array, first: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
@@ -111,11 +123,8 @@ def _similarities(
         a, b, c, d = tile(SQUARES, panel, rows, first)
         return _bell(a * scale), _bell(b * scale), _bell(c * scale), _bell(d * scale)
     a, b, c, d = tile(PRODUCTS, panel, rows, first)
-    bases = a * scale + offset, b * scale + offset, c * scale + offset, d * scale + offset
-    a = b = c = d = filled(panel, 1.0)
-    for _ in range(degree):
-        a, b, c, d = a * bases[0], b * bases[1], c * bases[2], d * bases[3]
-    return a, b, c, d
+    a, b, c, d = a * scale + offset, b * scale + offset, c * scale + offset, d * scale + offset
+    return _power(a, degree), _power(b, degree), _power(c, degree), _power(d, degree)
 
 
 @kernel
@@ -149,3 +158,35 @@ def _add_up(
                 factors = coefficients[first:, output]
                 part = a * factors[0] + b * factors[1] + c * factors[2] + d * factors[3]
                 store(sums[panel], output * WIDTH, load(sums[panel], output * WIDTH) + part)
+
+
+@kernel
+def _fill_from_sparse(
+    scale: float, offset: float, degree: int, rows: Rows, vectors: Rows, matrix: Floats, panel: Floats, slots: Array,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """A panel holds only the columns that its vectors use, at their `slots`; slot 0 is all zeros."""
+    for first in range(start * WIDTH, stop * WIDTH, WIDTH):
+        last, n_slots = min(first + WIDTH, len(vectors.starts) - 1), 1
+        squares = filled(panel, 0.0)
+        store(panel, 0, squares)
+        for vector in range(first, last):
+            for entry in range(vectors.starts[vector], vectors.starts[vector + 1]):
+                if not slots[vectors.columns[entry]]:
+                    store(panel, n_slots * WIDTH, squares)
+                    slots[vectors.columns[entry]], n_slots = n_slots, n_slots + 1
+                panel[slots[vectors.columns[entry]], vector - first] = vectors.values[entry]
+        for slot in range(n_slots):
+            squares = squares + load(panel, slot * WIDTH) * load(panel, slot * WIDTH)
+        for row in range(len(rows.starts) - 1):
+            products, square = filled(panel, 0.0), 0.0
+            for place in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+                value = rows.values[place]
+                products = products + value * load(panel, slots[np.uint32(rows.columns[place])] * WIDTH)
+                square += value * value
+            if degree == _GAUSSIAN:
+                store(matrix[row], first, _bell(maximum(squares + square - 2 * products, 0.0) * scale))
+            else:
+                store(matrix[row], first, _power(products * scale + offset, degree))
+        for entry in range(vectors.starts[first], vectors.starts[last]):
+            slots[vectors.columns[entry]] = 0

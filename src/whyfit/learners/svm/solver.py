@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyfit.core.arrays import Floats, Ints, Matrix, aligned
+from whyfit.core.arrays import Floats, Ints, Mask, Matrix, aligned
 from whyfit.core.errors import InputError
 from whyfit.core.lanes import WIDTH
 from whyfit.learners.svm import smo
 from whyfit.learners.svm.similarity import Similarity, laid_out
 
 _ONE_SET = 1536  # rows
+_WIDE, _CROWDED = 128, 0.2  # with so many columns, and that share of the rows in use, one set saves similarities
 _OFFENDERS = 512
 _FREE_ROWS, _MORE_FREE_ROWS = 1024, 32  # in the first set, and in each later one: a hard problem needs them together
 _LOOSENESS = 0.1  # a set is solved to this share of the whole gap
@@ -64,20 +65,26 @@ def solve(similarity: Similarity, dual: Dual, stop: Stop) -> Solution:
         is_stuck = len(costs) > _PATIENCE and costs[-1] >= costs[-_PATIENCE]
         if (has_converged := highest - lowest <= stop.tolerance) or n_steps >= stop.most_steps or is_stuck:
             break
-        working = _working_set(rates, np.flatnonzero(is_free), room, len(costs), random)
+        is_dear = not isinstance(rows, np.ndarray) or rows.shape[1] >= _WIDE
+        is_crowded = is_dear and np.count_nonzero(coefficients) >= _CROWDED * len(target)
+        takes_all = len(target) <= (room if is_crowded else min(_ONE_SET, room))
+        working = np.arange(len(target)) if takes_all else _working_set(rates, is_free, room, len(costs), random)
         size = -(-len(working) // WIDTH) * WIDTH
         matrix, space = cache[: size * size].reshape(size, size), aligned(rows.dtype, 4, size)
         similarity.fill(matrix, rows[working])
         space[:] = 0
         space[0, : len(working)] = residual[working] - (highest + lowest) / 2
-        enough = max(0.9 * stop.tolerance, _LOOSENESS * (highest - lowest) * (len(working) < len(target)))
+        enough = max(0.9 * stop.tolerance, _LOOSENESS * (highest - lowest) * (not takes_all))
         most = int(min(_STEPS_PER_ROW * size, _CELLS_AT_ONCE // size, stop.most_steps - n_steps))
         moved = coefficients[working]
         n_steps += smo.take_steps(matrix, space, moved, lower[working], upper[working], epsilon, enough, most)
 
         change, coefficients[working] = moved - coefficients[working], moved
-        working, change = working[change != 0], change[change != 0]
-        residual -= similarity.weighted_sums(all_rows, rows[working], change[None])[0, : len(target)]
+        if takes_all:
+            residual -= np.einsum("ij,j->i", matrix[: len(target), : len(target)], change.astype(matrix.dtype))
+        else:
+            working, change = working[change != 0], change[change != 0]
+            residual -= similarity.weighted_sums(all_rows, rows[working], change[None])[0, : len(target)]
         costs.append(float((epsilon * np.abs(coefficients) - coefficients * (target + residual) / 2).sum()))
         if not math.isfinite(costs[-1]):
             raise InputError("The kernel's values overflow. Scale the columns, or lower gamma or the degree.")
@@ -86,10 +93,8 @@ def solve(similarity: Similarity, dual: Dual, stop: Stop) -> Solution:
     return Solution(coefficients, intercept, costs, n_steps, bool(has_converged))
 
 
-def _working_set(rates: Floats, free: Ints, room: int, n_sets: int, random: np.random.Generator) -> Ints:
-    n_rows = rates.shape[1]
-    if n_rows <= min(_ONE_SET, room):
-        return np.arange(n_rows)
+def _working_set(rates: Floats, is_free: Mask, room: int, n_sets: int, random: np.random.Generator) -> Ints:
+    n_rows, free = len(is_free), np.flatnonzero(is_free)
     n_each_way = min(_OFFENDERS, room // 2, n_rows - 1) // 2
     is_chosen, n_kept = np.zeros(n_rows, bool), min(room - 2 * n_each_way, _FREE_ROWS + n_sets * _MORE_FREE_ROWS)
     is_chosen[free if len(free) <= n_kept else random.choice(free, n_kept, replace=False)] = True
