@@ -88,7 +88,7 @@ def test_parameters_that_we_lack_are_refused_and_listed(name):
     ours = getattr(learners, name)
     lacking = inspect.signature(THEIRS[name]).parameters.keys() - ours().get_params().keys()
     page = (Path(__file__).parents[2] / "docs" / "estimators.md").read_text().split("## Not taken")[1]
-    listed = [row.split("|")[2] for row in page.splitlines() if f"`{name}`" in row.partition(" | ")[0]]
+    listed = [row.split("|")[2] for row in page.splitlines() if re.match(rf"\|[^|]*`{name}`", row)]
     assert set(re.findall(r"`(\w+)`", "".join(listed))) == lacking
     for parameter in lacking:
         with pytest.raises(TypeError, match=parameter):

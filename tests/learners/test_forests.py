@@ -183,3 +183,19 @@ def test_text_and_drawing_say_the_same():
     axes = plot_tree(model, feature_names=["$a^"], ax=Figure().subplots())
     axes.figure.draw_without_rendering()
     assert "$a^ <= 1.50\n1.50\nn=2" in [text.get_text() for text in axes.texts]
+
+
+def test_outliers_and_heavy_tails_keep_their_own_ranks():
+    x = np.append(np.full(3, -999.0), np.random.default_rng(0).lognormal(sigma=2, size=60_000))[:, None]
+    for rows in (x, sparse.csr_matrix(x)):
+        assert DecisionTreeRegressor(max_depth=10).fit(rows, x[:, 0]).score(rows, x[:, 0]) > 0.9999
+        assert DecisionTreeClassifier().fit(rows, x[:, 0] < 0).score(rows, x[:, 0] < 0) == 1
+
+
+@pytest.mark.parametrize(("n_classes", "criterion"), [(2, "gini"), (4, "entropy"), (0, "poisson")])
+def test_a_tree_on_sparse_rows_is_that_on_dense_ones(n_classes, criterion):
+    X, y, weight = sample(n_classes)
+    X[np.abs(X) < [2, 1, 1, 0, 0, 0]], X[:20, 1] = 0, np.nan
+    model = both_trees(n_classes, criterion=criterion, min_samples_leaf=4)[0]
+    dense, from_sparse = (model.fit(rows, y, weight).tree_ for rows in (X, sparse.csr_matrix(X)))
+    assert_array_equal(from_sparse.threshold, dense.threshold)

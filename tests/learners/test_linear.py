@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.learners.samples import sample
+from whyfit import learners
 from whyfit.core import losses
 from whyfit.learners import (
     ElasticNet,
@@ -293,3 +294,29 @@ def test_a_sparse_matrix_with_indices_out_of_range_is_refused():
     X = sparse.csr_array((np.ones(2), [0, 99], [0, 1, 2]), shape=(2, 3))
     with pytest.raises(ValueError, match="beyond its shape"):
         Lasso().fit(X, [0.0, 1.0])
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "Lasso"])
+def test_a_target_of_one_column_gives_scikit_learns_shapes(name):
+    X, y, _ = sample()
+    ours, theirs = (getattr(library, name)().fit(X, y[:, None]) for library in (learners, linear_model))
+    assert (ours.predict(X).shape, ours.coef_.shape) == (theirs.predict(X).shape, theirs.coef_.shape)
+
+
+def test_an_explicit_l2_penalty_is_that_whatever_the_ratio():
+    X, y, _ = sample(n_classes=2)
+    assert_same(LogisticRegression("l2", l1_ratio=0.9).fit(X, y), LogisticRegression().fit(X, y), 0)
+
+
+def test_one_huge_column_hides_no_others():
+    random = np.random.default_rng(0)
+    X = sparse.random_array((3000, 1100), density=0.01, rng=random)
+    y, X = X @ random.normal(size=1100), sparse.hstack([X, 1e9 * random.uniform(1, 2, (3000, 1))], "csr")
+    assert LinearRegression().fit(X, y).score(X, y) > 0.999
+    X, y = X[:60, 900:].toarray().astype(np.float32), y[:60]
+    assert_allclose(Ridge().fit(X, y).coef_, Ridge().fit(X.astype(np.float64), y).coef_)
+
+
+def test_the_dual_of_the_squared_hinge_has_the_same_minimum():
+    X, y, weight = sample(n_classes=3)
+    assert_same(*(LinearSVC(C=0.01, solver=solver, tol=1e-6).fit(X, y, weight) for solver in ("dual", "newton")), 1e-5)

@@ -132,3 +132,11 @@ def test_the_suggested_rate_learns_faster_than_a_hundredth_of_it():
     rate = MLPRegressor(solver="sgd").find_learning_rate(X, y).suggested
     fast, slow = (MLPRegressor(solver="sgd", learning_rate_init=r, max_iter=20).fit(X, y) for r in (rate, rate / 100))
     assert fast.loss_ < slow.loss_ / 2
+
+
+def test_a_tiny_first_piece_does_not_settle_the_scale():
+    X, y, _ = sample(3000)
+    model = MLPRegressor().partial_fit(X[:2], [0, 0.001])
+    for rows in np.split(np.arange(3000), 300):
+        model.partial_fit(X[rows], y[rows])
+    assert model.score(X, y) > 0.6

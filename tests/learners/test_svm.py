@@ -76,3 +76,17 @@ def test_running_out_of_steps_warns_and_an_overflow_is_an_error():
         SVC(max_iter=5).fit(X, y)
     with pytest.raises(ValueError, match="overflow"):
         SVC(kernel="poly", degree=200, gamma=100.0).fit(X, y)
+
+
+def test_an_outlier_does_not_blur_the_other_rows():
+    X, y, _ = sample(n_classes=2)
+    X[0, 0] = 1e12
+    ours, theirs = (kind(gamma=0.2).fit(X, y).decision_function(X[1:]) for kind in (SVC, svm.SVC))
+    assert_allclose(ours, theirs, atol=5e-3)
+
+
+def test_a_class_without_weight_is_never_predicted():
+    X, y, _ = sample(n_classes=3)
+    weighted, without = SVC(gamma=0.1, probability=True).fit(X, y, y > 0), SVC(gamma=0.1).fit(X[y > 0], y[y > 0])
+    assert_array_equal(weighted.predict(X), without.predict(X))
+    assert weighted.predict_proba(X)[:, 0].max() < 1e-5

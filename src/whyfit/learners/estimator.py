@@ -34,6 +34,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     takes_nan: ClassVar[bool] = False
     takes_sparse: ClassVar[bool] = False
     takes_many_targets: ClassVar[bool] = False
+    _adds_entries: ClassVar[bool] = False  # so new sparse rows need no sorting to find repeated entries
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -83,7 +84,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             except np.exceptions.DTypePromotionError as error:
                 raise InputError("X has dates among its columns. Make them numbers, or use whyfit.train.") from error
             X = X if sparse.issparse(X) else np.require(X, requirements=["A", "E"])
-        X = X if isinstance(X, np.ndarray) else _sound(X)
+        X = X if isinstance(X, np.ndarray) else _sound(X, reset or not self._adds_entries)
         if check_finite and not self.takes_nan:
             self._refuse_non_finite(X)
         return X
@@ -243,10 +244,10 @@ def _has_finite_sums(values: Array) -> bool:
     return bool(np.isfinite(sums).all())
 
 
-def _sound(X: Matrix) -> Matrix:
+def _sound(X: Matrix, merges_repeats: bool) -> Matrix:
     """SciPy lets a matrix be built with indices out of range, and kernels do not look."""
     check_sparse(X.indptr, X.indices, X.data, X.shape)
-    if not X.has_canonical_format:
+    if merges_repeats and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X if type(X) is sparse.csr_array else sparse.csr_array(X)

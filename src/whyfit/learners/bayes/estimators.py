@@ -129,6 +129,8 @@ class MultinomialNB(_Counting):
            [0.4, 0.6]])
     """
 
+    _adds_entries: ClassVar[bool] = True
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True

@@ -33,6 +33,7 @@ class TreesEstimator(Estimator):
     takes_nan: ClassVar[bool] = True
     takes_sparse: ClassVar[bool] = True
     takes_many_targets: ClassVar[bool] = True
+    _adds_entries: ClassVar[bool] = True
 
     max_depth: Count | None = None
     min_samples_split: Several | Fraction = 2

@@ -85,23 +85,26 @@ class Grower:
             np.empty((2 * n_leaves, n_outputs)),
         )
         n_buckets = min(N_RANKS, max(2 ** (_MOST_SUMS // (n_outputs + 1)).bit_length() // 2, 8))
+        totals, slot_of_class = np.empty(n_outputs + 2), np.empty(n_outputs, np.int64)
+        n_if_sparse = n_rows * bool(len(ranks.entry_starts))
+
+        def sample(size: int) -> Sample:
+            shape = len(self.y), size
+            return Sample(np.empty(size), np.empty(shape), np.empty(shape, np.uint32), totals, slot_of_class)
+
         self._space = Workspace(
             np.empty(n_rows + 1, np.uint32),
-            np.empty(n_rows, np.uint32),
-            np.empty(n_rows, np.uint16),
+            np.empty(n_rows + 1, np.uint32),
+            np.empty(n_rows + 1, np.uint16),
             np.zeros(WIDTH),
             np.empty(n_columns, np.int64),
             np.zeros((n_columns, 2), np.int64),
             np.empty(n_leaves + 2, WAITING),
-            Sample(
-                np.empty(n_rows),
-                np.empty(self.y.shape),
-                np.empty(self.y.shape, np.uint32),
-                np.empty(n_outputs + 2),
-                np.empty(n_outputs, np.int64),
-            ),
+            sample(n_rows),
+            sample(n_if_sparse),
+            np.zeros(n_if_sparse, np.uint32),
             Buckets(
-                np.empty(n_rows, np.uint32),
+                np.empty(n_rows + 1, np.uint32),
                 np.empty(n_buckets * (n_outputs + 1)),
                 np.empty(n_buckets, np.int64),
                 np.empty(n_outputs + 1),

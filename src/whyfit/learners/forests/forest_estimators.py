@@ -22,7 +22,7 @@ from whyfit.learners.forests.ranks import rank_table
 from whyfit.learners.forests.tree_estimators import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from whyfit.learners.parameters import Count, parameters
 
-_INHERITED = ("n_features_in_", "feature_names_in_", "n_outputs_", "classes_", "n_classes_")
+_INHERITED = ("n_features_in_", "feature_names_in_", "n_outputs_", "n_classes_")
 
 
 @parameters
@@ -73,6 +73,9 @@ class _Forest(TreesEstimator):
         for tree in self.forest_.trees[len(self._members) :]:
             member = kind(**shared, splitter="random" if self._is_random else "best")
             member.__dict__.update({name: vars(self)[name] for name in _INHERITED if name in vars(self)})
+            if is_classifier(self):  # as in scikit-learn, a member's classes are positions in the forest's
+                positions = [np.arange(size, dtype=float) for size in np.atleast_1d(self.n_classes_)]
+                member.classes_ = positions if self.n_outputs_ > 1 else positions[0]
             self._members.append(member._holding(replace(self.forest_, trees=(tree,))))
         return self._members
 

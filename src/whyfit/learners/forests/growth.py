@@ -13,7 +13,7 @@ from whyfit.core.kernel import helper, inlined, kernel, spliced
 from whyfit.core.lanes import WIDTH
 from whyfit.learners.forests import splitting
 from whyfit.learners.forests.criteria import Sample, Targets, describe, has_one_number
-from whyfit.learners.forests.ranks import Ranks, gather, last_within, threshold_between
+from whyfit.learners.forests.ranks import Ranks, gather, last_within, list_entries, threshold_between
 from whyfit.learners.forests.splitting import BETTER, EVERY_RANK, Buckets, Limits
 
 WAITING = np.dtype(
@@ -25,6 +25,7 @@ WAITING = np.dtype(
     align=True,
 )
 
+_FEW_ROWS = 32  # the most that any machine takes at once; such a node is searched exactly on all
 _FEWEST_BUCKETS, _MOST_BUCKETS = 64, 256  # of a search that is not exact
 
 
@@ -49,6 +50,8 @@ class Workspace(NamedTuple):
     constant_in: Ints  # (n_columns, 2): the stretch of rows in which each was last found constant
     heap: Records  # with one more place, for the node being made
     sample: Sample
+    entries: Sample  # of one sparse column, with the totals of `sample`
+    place_of: Array  # uint32, in a sparse table: each row's within the node
     buckets: Buckets
 
 
@@ -97,6 +100,7 @@ def _plan(
     if not n_slots or new.depth >= rules.max_depth or len(rows) < max(rules.min_split_rows, 2 * rules.min_rows):
         return False
 
+    _note_places(rows, space.place_of)
     best, perfect, n_varying = -1.0, impurity * facts.weight / (unit * BETTER), 0
     for n_drawn in range(len(columns)):
         if (n_drawn >= rules.n_columns and n_varying) or best >= perfect:
@@ -125,15 +129,20 @@ def _try_column(
 ) -> float:  # fmt: skip
     """Note the column's split in `new` if it beats `best`. Returns the best gain, or NaN for a constant column."""
     rows, buckets = space.rows[new.start : new.stop], space.buckets
-    codes, limits = space.codes[: len(rows)], Limits(rules.min_rows, rules.min_weight)
-    if len(rows) <= WIDTH and has_one_number(criterion, n_slots) and not (rules.is_random or ranks.has_missing[column]):
+    limits, is_sparse = Limits(rules.min_rows, rules.min_weight), len(ranks.entry_starts) > 0
+    is_plain = not (is_sparse or rules.is_random or ranks.has_missing[column])
+    if len(rows) <= WIDTH and is_plain and has_one_number(criterion, n_slots):
         gather(ranks, column, rows, space.few_codes)
         found, cut = splitting.best_of_few(space.few_codes, len(rows), space.sample, limits, best)
         if cut >= 0:
             new.column, new.drawn, new.cut, new.missing_right = column, np.nan, cut, False
         return found
 
-    gather(ranks, column, rows, codes)
+    if is_sparse:
+        codes, sample = space.codes[: _list_sparse(ranks, column, rows, space)], space.entries
+    else:
+        codes, sample = space.codes[: len(rows)], space.sample
+        gather(ranks, column, rows, codes)
     least, greatest, has_missing = splitting.span(codes)
     if least + (not has_missing) > greatest:
         return np.nan
@@ -146,16 +155,17 @@ def _try_column(
         n_buckets = splitting.fill_two(codes, cut, buckets, has_missing)
     else:
         most = _MOST_BUCKETS if len(rows) > 2 * _MOST_BUCKETS else _FEWEST_BUCKETS
-        most = len(buckets.sizes) if rules.is_exact else min(most, len(buckets.sizes))
+        is_exact = rules.is_exact or (len(rows) <= _FEW_ROWS and has_one_number(criterion, n_slots))
+        most = len(buckets.sizes) if is_exact else min(most, len(buckets.sizes))
         n_buckets = splitting.fill(codes, least, greatest, has_missing, most, buckets)
 
     found, border, missing_right = splitting.best_border(
-        criterion, space.sample, len(rows), n_slots, buckets, n_buckets, has_missing, limits, best
+        criterion, sample, len(codes) - is_sparse, len(rows), n_slots, buckets, n_buckets, has_missing, limits, best
     )
     if border < 0:
         return best
     last_left = np.uint16(0)
-    for i in range(len(rows)):
+    for i in range(len(codes)):
         last_left = max(last_left, codes[i] if buckets.of_row[i] <= border else np.uint16(0))
     is_missing_alone = last_left == 0 or last_left == greatest
     new.column, new.drawn, new.cut = column, drawn, EVERY_RANK if is_missing_alone else last_left
@@ -163,12 +173,40 @@ def _try_column(
     return found
 
 
+@spliced
+def _list_sparse(ranks: Ranks, column: int, rows: Array, space: Workspace) -> int:
+    """Fill `codes` and `entries` with a column's entries in the node, and last, one code that stands for all zeros."""
+    places, sample, entries = space.spare_rows, space.sample, space.entries
+    n_found = list_entries(ranks, column, rows, space.place_of, places, space.codes)
+    for i in range(n_found):
+        entries.weights[i] = sample.weights[places[i]]
+        for target in range(len(sample.amounts)):
+            entries.amounts[target, i] = sample.amounts[target, places[i]]
+            entries.slots[target, i] = sample.slots[target, places[i]]
+    space.codes[n_found] = ranks.zero_codes[column] if n_found < len(rows) else space.codes[0]
+    return n_found + 1
+
+
+@inlined
+def _note_places(rows: Array, place_of: Array) -> None:
+    for i in range(len(rows) if len(place_of) else 0):
+        place_of[rows[i]] = i
+
+
 @helper
 def _divide(ranks: Ranks, space: Workspace, split: Record, node: Record) -> int:
     """Move the left child's rows to the front, in order, and count them; and give the node its threshold."""
     rows, spare = space.rows[split.start : split.stop], space.spare_rows
     codes, cut = space.codes[: len(rows)], np.uint16(split.cut)
-    gather(ranks, split.column, rows, codes)
+    if len(ranks.entry_starts):
+        _note_places(rows, space.place_of)
+        n_found = list_entries(ranks, split.column, rows, space.place_of, spare, space.buckets.of_row)
+        for i in range(len(rows)):
+            codes[i] = ranks.zero_codes[split.column]
+        for i in range(n_found):
+            codes[spare[i]] = space.buckets.of_row[i]
+    else:
+        gather(ranks, split.column, rows, codes)
     first_right, has_missing = np.uint16(EVERY_RANK), False
     for i in range(len(rows)):
         first_right = min(first_right, codes[i] if codes[i] > cut else np.uint16(EVERY_RANK))

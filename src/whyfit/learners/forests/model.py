@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, Matrix, Records, require
 from whyfit.core.intrinsics import stack_array
 from whyfit.core.kernel import kernel
+from whyfit.core.products import Rows
 
 NODE = np.dtype(
     [
@@ -108,8 +108,6 @@ class Forest:
     def _descend(self, X: Matrix, sums: Floats, leaves: Ints) -> None:
         if X.ndim != 2 or X.shape[1] != self.n_columns:
             raise ValueError(f"X has shape {X.shape}, but the model takes {self.n_columns} columns.")
-        if not isinstance(X, np.ndarray) and len(self._narrowed[0]) < self.n_columns:
-            return self._narrowed[1]._descend(X[:, self._narrowed[0]], sums, leaves)
 
         def work(start: int, stop: int) -> None:
             for rows, block in _dense_blocks(X, start, stop):
@@ -117,25 +115,23 @@ class Forest:
                 for tree, own_leaves in zip(self.trees, leaves, strict=True):
                     _walk(tree.nodes, tree.values, block, own_sums, own_leaves[rows])
 
-        return threads.for_blocks(work, X.shape[0], 12 * len(self.trees) * (X.shape[0] > 1000))
-
-    @cached_property
-    def _narrowed(self) -> tuple[Ints, "Forest"]:
-        """The columns in use, and the forest on those alone: all of a sparse table would be slow to fill in."""
-        used = np.unique(np.concatenate([tree.nodes["column"] >> 1 for tree in self.trees]))
-        trees = []
-        for tree in self.trees:
-            nodes = tree.nodes.copy()
-            nodes["column"] = 2 * np.searchsorted(used, nodes["column"] >> 1) + (nodes["column"] & 1)
-            trees.append(replace(tree, nodes=nodes))
-        return used, replace(self, trees=tuple(trees), n_columns=len(used))
+        threads.for_blocks(work, X.shape[0], 12 * len(self.trees) * (X.shape[0] > 1000))
 
 
 def _dense_blocks(X: Matrix, start: int, stop: int) -> Iterator[tuple[slice, Floats]]:
+    """Sparse rows are written into zeros, and wiped after use."""
     size = _CELLS_AT_ONCE // X.shape[1] + 1
+    zeros = np.zeros((0 if isinstance(X, np.ndarray) else min(size, stop - start), X.shape[1]))
     for first in range(start, stop, size):
         rows = slice(first, min(first + size, stop))
-        yield rows, np.require(X[rows] if isinstance(X, np.ndarray) else X[rows].toarray(), np.float64, ["C", "W", "A"])
+        if isinstance(X, np.ndarray):
+            yield rows, np.require(X[rows], np.float64, ["C", "W", "A"])
+            continue
+        values, columns, starts = Rows.of(X, np.float64, rows)
+        cells = X.shape[1] * np.arange(len(starts) - 1).repeat(np.diff(starts)) + columns
+        np.add.at(zeros.ravel(), cells, values)
+        yield rows, zeros[: len(starts) - 1]
+        zeros.ravel()[cells] = 0
 
 
 @kernel

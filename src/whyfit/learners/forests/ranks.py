@@ -1,7 +1,7 @@
 """Each value as its rank within its column: the boosting engine's bins, but as many as deep trees need.
 
 Rank 0 is a missing value. With up to `MOST_LEVELS` distinct values in a column, each has a rank of its own, so a
-threshold can be the exact midpoint of two rows. A column with more is *rounded* to that many quantiles.
+threshold can be the exact midpoint of two rows. A column with more is *rounded* to about that many bins.
 """
 
 from typing import NamedTuple
@@ -35,38 +35,48 @@ class Ranks(NamedTuple):
 
 def rank_table(X: Matrix) -> Ranks:
     """`X` is dense in any layout, or sparse."""
-    (n_rows, n_columns), is_dense = X.shape, isinstance(X, np.ndarray)
-    X = X if is_dense else X.tocsc().sorted_indices()
-    codes = np.empty(2 * X.size if is_dense else X.nnz, np.uint16)
-    zero_codes = np.empty(0 if is_dense else n_columns, np.uint16)
-    is_rounded, has_missing = np.empty((2, n_columns), bool)
+    if not isinstance(X, np.ndarray):
+        return _rank_sparse(X.tocsc().sorted_indices())
+    n_rows, n_columns = X.shape
+    codes, (is_rounded, has_missing) = np.empty((2, n_columns, n_rows), np.uint16), np.empty((2, n_columns), bool)
     levels: list[Floats] = [np.empty(1)] * (n_columns + 1)
 
     def rank_columns(start: int, stop: int) -> None:
         for column in range(start, stop):
-            own = slice(column * n_rows, (column + 1) * n_rows) if is_dense else slice(*X.indptr[column : column + 2])
-            values = X[:, column] if is_dense else np.append(X.data[own], 0.0)
-            ranks, levels[column + 1], is_rounded[column] = rank_values(values, N_RANKS)
-            codes[own], has_missing[column] = ranks[: own.stop - own.start], np.count_nonzero(ranks) < len(ranks)
-            if not is_dense:
-                zero_codes[column] = ranks[-1]
+            codes[0, column], levels[column + 1], is_rounded[column] = rank_values(X[:, column], N_RANKS)
+            has_missing[column] = np.count_nonzero(codes[0, column]) < n_rows
 
-    threads.for_blocks(rank_columns, n_columns, 15 * max(X.size / n_columns - 1000, 0))
+    threads.for_blocks(rank_columns, n_columns, 15 * max(n_rows - 1000, 0))
+    codes[1].reshape(X.shape)[:] = codes[0].T
     starts = np.cumsum([len(own) for own in levels[:-1]]) - 1
-    if is_dense:
-        codes[X.size :].reshape(X.shape)[:] = codes[: X.size].reshape(n_columns, n_rows).T
-    entries = (np.empty(0), np.empty(0)) if is_dense else (X.indices, X.indptr)
-    entry_rows, entry_starts = entries[0].astype(np.uint32), entries[1].astype(np.int64)
-    sparse_parts = entry_rows, entry_starts, zero_codes
-    return Ranks(n_rows, codes, np.concatenate(levels), starts, is_rounded, has_missing, *sparse_parts)
+    no_entries = np.empty(0, np.uint32), np.empty(0, np.int64), np.empty(0, np.uint16)
+    return Ranks(n_rows, codes.ravel(), np.concatenate(levels), starts, is_rounded, has_missing, *no_entries)
+
+
+def _rank_sparse(X: Matrix) -> Ranks:
+    """All columns in one sort, each with a zero added after the stored entries."""
+    n_columns, sizes = X.shape[1], np.diff(X.indptr)
+    values = np.concatenate([X.data, np.zeros(n_columns)])
+    owners, is_rounded = np.append(np.arange(n_columns).repeat(sizes), np.arange(n_columns)), np.zeros(n_columns, bool)
+    for column in np.flatnonzero(sizes >= MOST_LEVELS):
+        own = np.append(np.arange(*X.indptr[column : column + 2]), X.nnz + column)
+        ranks, tops, is_rounded[column] = rank_values(values[own], N_RANKS)
+        values[own] = np.append(np.nan, tops)[ranks]
+    is_known = ~np.isnan(values)
+    order = np.lexsort((values, owners))
+    order = order[is_known[order]]
+    is_new = np.append(True, (values[order[1:]] != values[order[:-1]]) | (np.diff(owners[order]) != 0))
+    starts, codes = np.searchsorted(owners[order[is_new]], np.arange(n_columns)), np.zeros(len(values), np.uint16)
+    codes[order] = is_new.cumsum() - starts[owners[order]]
+    levels, has_missing = np.append(0.0, values[order[is_new]]), np.bincount(owners[~is_known], None, n_columns) > 0
+    entries = X.indices.astype(np.uint32), X.indptr.astype(np.int64), codes[X.nnz :]
+    return Ranks(X.shape[0], codes, levels, starts, is_rounded, has_missing, *entries)
 
 
 @inlined
 def gather(ranks: Ranks, column: int, rows: Array, out: Array) -> None:
-    """Copy one column's ranks for `rows`, which ascend, to the front of `out`."""
-    if len(ranks.entry_starts):
-        _gather_sparse(ranks, column, rows, out)
-    elif len(rows) * _SCATTERED > ranks.n_rows:
+    """Copy one column's ranks for `rows` of a dense table to the front of `out`."""
+    if len(rows) * _SCATTERED > ranks.n_rows:
         codes = ranks.codes[column * ranks.n_rows :]
         for i in range(len(rows)):
             out[i] = codes[rows[i]]
@@ -78,22 +88,24 @@ def gather(ranks: Ranks, column: int, rows: Array, out: Array) -> None:
 
 
 @inlined
-def _gather_sparse(ranks: Ranks, column: int, rows: Array, out: Array) -> None:
-    """Look up each member of the shorter list of rows in the longer."""
+def list_entries(ranks: Ranks, column: int, rows: Array, place_of: Array, places: Array, out: Array) -> int:
+    """Of a sparse column, the entries in `rows`, which ascend: their places among those, and their ranks.
+
+    `place_of` has each of those rows' place, and anything for the others. Returns the number of entries.
+    """
     own = slice(ranks.entry_starts[column], ranks.entry_starts[column + 1])
-    entry_rows, codes, zero_code = ranks.entry_rows[own], ranks.codes[own], ranks.zero_codes[column]
-    for i in range(len(rows)):
-        out[i] = zero_code
-    if len(entry_rows) < len(rows):
+    entry_rows, codes, n_found = ranks.entry_rows[own], ranks.codes[own], 0
+    if len(entry_rows) <= _SCATTERED * len(rows):
         for entry in range(len(entry_rows)):
-            place = last_within(rows, entry_rows[entry])
-            if rows[place] == entry_rows[entry]:
-                out[place] = codes[entry]
+            place = min(place_of[entry_rows[entry]], np.uint32(len(rows) - 1))
+            places[n_found], out[n_found] = place, codes[entry]
+            n_found += rows[place] == entry_rows[entry]
     else:
         for i in range(len(rows)):
-            place = last_within(entry_rows, rows[i])
-            if entry_rows[place] == rows[i]:
-                out[i] = codes[place]
+            nearest = last_within(entry_rows, rows[i])
+            places[n_found], out[n_found] = i, codes[nearest]
+            n_found += entry_rows[nearest] == rows[i]
+    return n_found
 
 
 @inlined

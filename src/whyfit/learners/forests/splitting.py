@@ -121,12 +121,23 @@ def _squeeze(of_row: Array, n_buckets: int, buckets: Buckets) -> int:
 
 @spliced
 def best_border(
-    criterion: int, sample: Sample, n_rows: int, n_slots: int, buckets: Buckets, n_buckets: int, has_missing: bool,
-    limits: Limits, to_beat: float,
+    criterion: int, sample: Sample, n_listed: int, n_rows: int, n_slots: int, buckets: Buckets, n_buckets: int,
+    has_missing: bool, limits: Limits, to_beat: float,
 ) -> tuple[float, int, bool]:  # fmt: skip
-    """The best gain, the last bucket on the left, and whether the missing go right. The bucket is -1 for no gain."""
+    """The best gain, the last bucket on the left, and whether the missing go right. The bucket is -1 for no gain.
+
+    The node's rows that `sample` does not list all lie in the bucket that follows those of the listed ones in `of_row`.
+    """
     is_one_number = has_one_number(criterion, n_slots)
-    _add_up(sample, n_rows, n_slots, is_one_number, buckets, n_buckets, limits.rows > 1)
+    _add_up(sample, n_listed, n_slots, is_one_number, buckets, n_buckets, limits.rows > 1)
+    if n_listed < n_rows:
+        rest = np.int64(buckets.of_row[n_listed])
+        buckets.sizes[rest] += n_rows - n_listed
+        for slot in range(n_slots + 1):
+            unlisted = 0.0 if is_one_number and slot else sample.totals[slot]
+            for bucket in range(n_buckets):
+                unlisted -= buckets.sums[bucket * (n_slots + 1) + slot]
+            buckets.sums[rest * (n_slots + 1) + slot] += unlisted
     sums, totals, left, width = buckets.sums, sample.totals, buckets.left[: n_slots + 1], n_slots + 1
     weight, best, border, missing_right = totals[0], to_beat, -1, False
     lightest = max(limits.weight, _LIGHTEST * weight)
@@ -168,11 +179,13 @@ def _add_up(
         for i in range(n_rows):
             buckets.sizes[of_row[i]] += 1
     if is_one_number and n_buckets == 2:  # adding to one cell again and again would wait for each store
-        amounts, weight, total = sample.amounts[0], 0.0, 0.0
+        amounts, weight, total, other_weight, other_total = sample.amounts[0], 0.0, 0.0, 0.0, 0.0
         for i in range(n_rows):
             weight = add_in_any_order(weight, 0.0 if of_row[i] else weights[i])
             total = add_in_any_order(total, 0.0 if of_row[i] else amounts[i])
-        sums[0], sums[1], sums[2], sums[3] = weight, total, sample.totals[0] - weight, -total
+            other_weight = add_in_any_order(other_weight, weights[i] if of_row[i] else 0.0)
+            other_total = add_in_any_order(other_total, amounts[i] if of_row[i] else 0.0)
+        sums[0], sums[1], sums[2], sums[3] = weight, total, other_weight, other_total
         return
     for cell in range(n_buckets * (n_slots + 1)):
         sums[cell] = 0.0

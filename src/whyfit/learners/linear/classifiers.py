@@ -27,14 +27,14 @@ if TYPE_CHECKING:
 class _LinearClassifier(LinearEstimator, ScoringClassifier):
     _strength_name: ClassVar[str] = "C"
 
-    penalty: penalties.Name | None = field(default="l2", kw_only=False)
+    penalty: penalties.Name | Literal["auto"] | None = field(default="auto", kw_only=False)
     C: Annotated[float, Interval(Real, 0, None, closed="right")] = 1.0
     l1_ratio: ZeroToOne | None = 0.0
     n_nonzero_coefs: Count | None = None
     class_weight: ClassWeight = None
 
     def _penalty(self, value: float, problem: Problem) -> Penalty:
-        name = "elasticnet" if self.penalty == "l2" else self.penalty
+        name: Any = "elasticnet" if self.penalty == "auto" else self.penalty
         strength = 1 / max(value * total_weight(problem), 1e-100)
         return penalties.named(name, strength, self.l1_ratio or 0.0, self.n_nonzero_coefs)
 
@@ -109,11 +109,7 @@ class LinearSVC(_LinearClassifier):
         numbers, weight = self._numbers_and_weight(y, weight)
         if self.fit_intercept:
             constant = np.full((len(y), 1), self.intercept_scaling, X.dtype)
-            X = (
-                sparse.hstack([X, sparse.csr_array(constant)], "csr")
-                if sparse.issparse(X)
-                else np.hstack([X, constant])
-            )
+            X = np.hstack([X, constant]) if isinstance(X, np.ndarray) else _with_column(X, constant[0])
         loss = losses.Hinge.squared() if self.loss == "squared_hinge" else SHARP_HINGE
         targets = targets_for(numbers, len(self.classes_))
         return Problem(X, targets, loss, weight, has_intercept=False)
@@ -122,3 +118,10 @@ class LinearSVC(_LinearClassifier):
         if not self.fit_intercept:
             return model.coef, model.intercept
         return model.coef[:, :-1].copy(), model.coef[:, -1] * self.intercept_scaling
+
+
+def _with_column(X: Matrix, value: Array) -> Matrix:
+    """`sparse.hstack` would take longer than a small fit."""
+    ends, n_entries = X.indptr[1:], X.indptr[-1]
+    data, indices = np.insert(X.data[:n_entries], ends, value), np.insert(X.indices[:n_entries], ends, X.shape[1])
+    return sparse.csr_array((data, indices, X.indptr + np.arange(len(X.indptr))), (X.shape[0], X.shape[1] + 1))

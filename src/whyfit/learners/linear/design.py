@@ -104,7 +104,7 @@ class Design:
         def of_block(block: Matrix, rows: slice) -> tuple[Any, Any]:
             own = weights[:, rows]
             if not is_full:
-                return own @ block, own @ (block * block)
+                return own @ block, own @ (block.power(2) if self.is_sparse else block * block)
             if self.is_sparse or self.n_columns > _NARROW:
                 return own @ block, np.array([products(block, each) for each in own])
             squares, scaled = np.zeros((len(own), self.n_columns, self.n_columns)), np.empty(_CHUNK * self.n_columns)

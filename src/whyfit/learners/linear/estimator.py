@@ -121,7 +121,7 @@ class LinearEstimator(Scoring):
             raise
 
     def _settings(self) -> Settings:
-        """scikit-learn's other solvers reach the same minimum, so ours that suits the data stands in for them."""
+        """For each of scikit-learn's other solvers, ours that suits the data stands in."""
         solver = cast(Solver, "auto" if self.solver in get_args(OtherSolver) else self.solver)
         stop = Stop(self.max_iter or 1000, self.tol)
         if solver not in _DESCENTS:

@@ -19,6 +19,7 @@ from whyfit.learners.linear.design import Design, NotFinite, products
 from whyfit.learners.linear.objective import Solution
 
 _SAMPLE = 4096
+_UNSCALED = 100  # times the usual spread
 _DEPENDENT = 1e-9  # the share of a column's variance that the others leave
 _ROUNDING = {4: 1e-6, 8: 1e-13}  # by the bytes of a cell: a share of the spread that is mere rounding
 
@@ -71,14 +72,20 @@ class LeastSquares:
         """`solve` by products with X alone, for sparse data with many columns."""
         X, root, means = self.design.X, np.sqrt(self.design.share), self._means
         offset = means if self.design.shift is None else means + self.design.shift
+        spreads = np.sqrt(self.design.moments(self.design.share[None], is_full=False).spread[0])
+        usual = _UNSCALED * np.median(spreads[spreads > 0]) if spreads.any() and not l2 else np.inf
+        shrink = 1 / np.maximum(spreads / usual, 1)  # a huge column would hide the errors of all others
         centred = LinearOperator(
             X.shape,
-            lambda coef: root * (X @ coef - offset @ coef),
-            lambda error: X.T @ (root * error) - offset * (root @ error),
+            lambda coef: root * (X @ (shrink * coef) - offset @ (shrink * coef)),
+            lambda error: shrink * (X.T @ (root * error) - offset * (root @ error)),
             dtype=np.float64,
         )
         ends = [lsqr(centred, root * y, np.sqrt(l2), tol, tol, conlim=0, iter_lim=most_iterations) for y in self._y]
-        theta, cost = self._with_intercept(np.array([end[0] for end in ends])), sum(end[4] ** 2 / 2 for end in ends)
+        theta, cost = (
+            self._with_intercept(shrink * np.array([end[0] for end in ends])),
+            sum(end[4] ** 2 / 2 for end in ends),
+        )
         return Solution(theta, [cost], all(end[2] < most_iterations for end in ends))
 
     def _with_intercept(self, coef: Floats) -> Floats:
@@ -159,7 +166,7 @@ class LeastSquares:
         else:
             root, y = self._by_qr()
         right, singular, left = np.linalg.svd(root.T, full_matrices=False)
-        n_kept = np.count_nonzero(singular > self._rounding * self.is_wide * singular.max(initial=0.0))
+        n_kept = np.count_nonzero(singular > _ROUNDING[8] * self.is_wide * singular.max(initial=0.0))
         return y @ left[:n_kept].T, singular[:n_kept], right[:, :n_kept].T
 
     def _by_qr(self) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
 """Linear regression as scikit-learn estimators."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from whyfit.learners.estimator import Regressor
 from whyfit.learners.linear import penalties
 from whyfit.learners.linear.design import Design
 from whyfit.learners.linear.estimator import LinearEstimator, total_weight
-from whyfit.learners.linear.fitting import Fit, Problem
+from whyfit.learners.linear.fitting import Fit, Problem, Settings
 from whyfit.learners.linear.model import Linear
 from whyfit.learners.linear.penalties import Penalty, elastic_net
 from whyfit.learners.linear.robust import fit_huber
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 class _LinearRegressor(LinearEstimator, Regressor):
     def _problem(self, X: Matrix, y: Array, weight: Floats | None) -> Problem:
-        self._is_one_target = y.ndim == 1
+        self._is_one_target = y.ndim == 1 or (y.shape[1] == 1 and not isinstance(self, LinearRegression))
         return Problem(X, y.T, self._loss(y if weight is None else y[weight > 0]), weight, self.fit_intercept)
 
     def _loss(self, y: Floats) -> losses.Loss:
@@ -93,6 +93,11 @@ class Ridge(_LeastSquares):
 
     def _penalty(self, value: float, problem: Problem) -> Penalty:
         return elastic_net(value / total_weight(problem), 0.0, self.positive)
+
+    def _settings(self) -> Settings:
+        """To scikit-learn, "lbfgs" is the solver for positive coefficients."""
+        settings = super()._settings()
+        return replace(settings, solver="auto") if self.positive and self.solver == "lbfgs" else settings
 
 
 @parameters

@@ -1,6 +1,6 @@
 """Estimators that predict from `coef_` and `intercept_`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from whyfit.learners.linear.model import scores
 
 
 class Scoring(Estimator):
+    _adds_entries: ClassVar[bool] = True
+
     def _raw(self, X: Any) -> Floats:
         """`(n_outputs, n_rows)`. NaN in `X` shows in the scores, which saves a pass over it."""
         X = self._new_rows(X, check_finite=False)

@@ -33,6 +33,7 @@ from whyfit.learners.parameters import (
     parameters,
 )
 
+_TELLING_ROWS = 200
 _OUT_ACTIVATIONS = {"identity": "identity", "log": "exp", "logit": "logistic", "softmax": "softmax"}
 
 
@@ -42,6 +43,7 @@ class MultilayerPerceptron(Estimator):
 
     takes_sparse: ClassVar[bool] = True
     takes_many_targets: ClassVar[bool] = True
+    _adds_entries: ClassVar[bool] = True
 
     hidden_layer_sizes: Values | Count = field(default=(100,), kw_only=False)
     activation: Activation | Literal["sigmoid"] = field(default="relu", kw_only=False)
@@ -134,11 +136,13 @@ class MultilayerPerceptron(Estimator):
         return super()._matrix(X, reset and "_trainer" not in vars(self), check_finite)
 
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, classes: Any = None, holds_out: bool = False
+        self, X: Any, y: Any, sample_weight: Any, classes: Any = None, holds_out: bool = False, is_piece: bool = False
     ) -> tuple[Trainer, Problem, Settings]:
         X, y, weight = self._training_data(X, y, sample_weight)
         settings, (numbers, n_classes) = self._settings(), self._numbers(y, classes)
-        trainer = vars(self).get("_trainer") or Trainer(X, numbers, n_classes, settings, weight)
+        is_telling = not is_piece or len(y) >= _TELLING_ROWS  # a few first rows say too little about the scale of all
+        first_settings = replace(settings, rescale=settings.rescale and is_telling)
+        trainer = vars(self).get("_trainer") or Trainer(X, numbers, n_classes, first_settings, weight)
         architecture = trainer.model.architecture
         if (architecture.widths[:-1], architecture.activation) != (settings.hidden, settings.activation):
             raise InputError("The layers have changed since the fit was begun. Call fit with warm_start=False.")
@@ -155,7 +159,7 @@ class MultilayerPerceptron(Estimator):
         holds_out = bool(self.early_stopping) and self.solver != "lbfgs"
         self._validate_params()
         with threads.limit(self.n_jobs), self._naming_columns():
-            trainer, problem, settings = self._prepare(X, y, sample_weight, classes, holds_out)
+            trainer, problem, settings = self._prepare(X, y, sample_weight, classes, holds_out, is_piece)
             n_before = len(trainer.costs)
 
             def report() -> None:

@@ -24,7 +24,7 @@ class _SupportVectors(Estimator):
 
     takes_sparse: ClassVar[bool] = True
 
-    C: Positive = 1.0
+    C: Annotated[float, Interval(Real, 0, None, closed="right")] = 1.0
     kernel: Kind = "rbf"
     degree: Annotated[int, Interval(Integral, 0, MAX_DEGREE, closed="both")] = 3
     gamma: NonNegative | Literal["scale", "auto"] = "scale"

@@ -15,7 +15,9 @@ from whyfit.learners.svm.machine import Machine
 from whyfit.learners.svm.similarity import Similarity, laid_out
 from whyfit.learners.svm.solver import Dual, Solution, Stop, solve
 
+_HARDEST = 1e12  # stands for an infinite C
 _SINGLE_REACH = 1e5  # the largest coefficient or target, in tolerances, at which float32 is exact enough
+_FAR = 100  # widths of the kernel from the centre, beyond which float32 blurs differences
 _N_FOLDS = 5
 
 
@@ -37,11 +39,16 @@ class Fit(NamedTuple):
 
 def fit_machine(X: Matrix, y: Floats, n_classes: int, settings: Settings, weight: Floats | None = None) -> Fit:
     """`X` is finite, dense or CSR. `n_classes` is 0 for a regression. A row's weight multiplies its `C`."""
-    bound, is_dense = settings.C * (np.ones(len(y)) if weight is None else weight), isinstance(X, np.ndarray)
+    bound, is_dense = (
+        min(settings.C, _HARDEST) * (np.ones(len(y)) if weight is None else weight),
+        isinstance(X, np.ndarray),
+    )
     if y.shape != bound.shape or len(y) != X.shape[0] or not bound.any():
         raise InputError("Each row needs a target and a weight, and not every weight may be zero.")
     is_gaussian = is_dense and settings.similarity.kind == "rbf"
-    centre = X[:: len(X) // 1000 + 1].mean(axis=0, dtype=np.float64) if is_gaussian else np.zeros(X.shape[1])
+    sample = X[:: len(y) // 100 + 1]
+    centre = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64) if is_gaussian else np.zeros(X.shape[1])
+    is_gaussian = is_gaussian and np.mean(np.abs(sample - centre) * settings.similarity.gamma**0.5 > _FAR) < 0.02
     reach = max(bound.max(), 1.0 if n_classes else y.std())
     is_single = bool(
         is_gaussian and reach <= _SINGLE_REACH * settings.stop.tolerance and 1e-25 < settings.similarity.gamma < 1e25
@@ -49,12 +56,17 @@ def fit_machine(X: Matrix, y: Floats, n_classes: int, settings: Settings, weight
     rows = centred(X, centre, np.float32 if is_single else np.float64) if is_dense else X.astype(np.float64)
 
     members = [np.flatnonzero((y == label) & (bound > 0)) for label in range(n_classes)]
-    if n_classes and not all(map(len, members)):
-        raise InputError("A class has no row with any weight. Leave its rows out.")
+    if n_classes and sum(len(own) > 0 for own in members) < 2:
+        raise InputError("Only one class has rows with any weight: there is nothing to tell apart.")
     pairs = list(combinations(range(n_classes), 2))
 
     def fit_pair(pair: tuple[int, int]) -> tuple[Solution, Floats]:
         own = np.concatenate([members[label] for label in pair])
+        if not (len(members[pair[0]]) and len(members[pair[1]])):  # a class without weight always loses
+            winner = float(np.sign(len(members[pair[0]]) - len(members[pair[1]])))
+            return Solution(np.zeros(len(own)), winner, [0.0], 0, True), np.tile(
+                [15.0, 0], (settings.calibrates + 0, 1)
+            )
         sign = np.where(y[own] == pair[0], 1.0, -1.0)
         dual = Dual(rows[own], sign, np.minimum(sign * bound[own], 0), np.maximum(sign * bound[own], 0), 0.0)
         solution = solve(settings.similarity, dual, settings.stop)

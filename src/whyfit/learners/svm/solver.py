@@ -5,6 +5,7 @@ similarities are the kernel cache: they are worked out once, and serve thousands
 one pass brings the coefficients that moved into all residuals, and the next set is chosen.
 """
 
+import logging
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _FREE_ROWS, _MORE_FREE_ROWS = 1024, 32  # in the first set, and in each later on
 _LOOSENESS = 0.1  # a set is solved to this share of the whole gap
 _STEPS_PER_ROW = 100
 _CELLS_AT_ONCE = 10**9  # between chances for Ctrl-C
+_MANY_STEPS = 10**7
 _PATIENCE = 50  # working sets in a row that do not lower the cost
 
 
@@ -77,7 +79,9 @@ def solve(similarity: Similarity, dual: Dual, stop: Stop) -> Solution:
         enough = max(0.9 * stop.tolerance, _LOOSENESS * (highest - lowest) * (not takes_all))
         most = int(min(_STEPS_PER_ROW * size, _CELLS_AT_ONCE // size, stop.most_steps - n_steps))
         moved = coefficients[working]
-        n_steps += smo.take_steps(matrix, space, moved, lower[working], upper[working], epsilon, enough, most)
+        n_more = smo.take_steps(matrix, space, moved, lower[working], upper[working], epsilon, enough, most)
+        if n_steps < _MANY_STEPS <= (n_steps := n_steps + n_more):
+            logging.getLogger("whyfit").warning("This SVM is slow to converge. Scale the columns, or lower C.")
 
         change, coefficients[working] = moved - coefficients[working], moved
         if takes_all:

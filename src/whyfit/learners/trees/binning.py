@@ -135,8 +135,15 @@ def rank_values(values: Array, n_bins: int) -> tuple[Array, Floats, bool]:
     tops, counts = np.sort(values), np.empty(len(values))
     tops = tops[: _count_distinct(tops, counts)]
     edges = np.full((1, min(n_bins, 1 << len(tops).bit_length())), np.inf)
-    if is_merged := len(tops) >= n_bins:
-        tops = np.append(edges[0, : _place_edges(tops, counts[: len(tops)], edges[0])], tops[-1])
+    if is_merged := len(tops) >= n_bins:  # quantiles, but no outlier shares a bin, and no wide gap lies within one
+        n_few, quantiles = n_bins // 8, np.empty(n_bins * 5 // 8)
+        quantiles = quantiles[: _place_edges(tops, counts[: len(tops)], quantiles)]
+        widest = np.argpartition(np.diff(tops[1:-1] / 2), -n_few)[-n_few:] + 1
+        after = np.concatenate([np.arange(n_few), widest, len(tops) - 2 - np.arange(n_few)])
+        middles = tops[after] / 2 + tops[after + 1] / 2
+        tops = np.unique(
+            np.concatenate([quantiles, np.where(middles < tops[after + 1], middles, tops[after]), tops[-1:]])
+        )
     edges[0, : len(tops)], bins = tops, np.empty((1, len(values)), np.uint16)
     _assign(values[:, None], edges, np.array([max(len(tops), 1) + 1]), *_ONE_NUMBER_COLUMN, bins, 0, len(values))
     return bins[0], tops.copy(), is_merged
