@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from importlib import import_module
 
-from benchmarks import boosting, commands, learners, reading
+from benchmarks import boosting, commands, learners, portfolio, reading
 
 FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
 
@@ -18,7 +18,13 @@ RACES = {
     "memory": boosting.memory,
     "reading": reading.reading,
     "start": commands.start_up,
-    "train": commands.training,
+    "train": partial(portfolio.against_autogluon, None),
+    "train-10": partial(portfolio.against_autogluon, 10),
+    "train-60": partial(portfolio.against_autogluon, 60),
+    "deadline": commands.deadline,
+    "honesty": portfolio.honesty,
+    "one-row": portfolio.one_row,
+    "text": portfolio.text,
     **{name: partial(contest, name) for name in FAMILIES},
     "learners-memory": partial(learners.memory, [f"benchmarks.{name}" for name in FAMILIES]),
 }

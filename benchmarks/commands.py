@@ -1,6 +1,5 @@
 """The commands as whole processes."""
 
-import json
 import os
 import re
 import subprocess
@@ -10,16 +9,16 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
-import whyfit
 from benchmarks import race
+
+WHYFIT = Path(sys.executable).with_name("whyfit")
 
 
 def run(*arguments: object, **variables: str) -> tuple[float, str]:
     """The seconds that a command takes, and what it prints."""
-    command, start = [Path(sys.executable).with_name("whyfit"), *map(str, arguments)], time.perf_counter()
+    command, start = [WHYFIT, *map(str, arguments)], time.perf_counter()
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True)
     return time.perf_counter() - start, done.stdout
 
@@ -44,28 +43,29 @@ def start_up(pattern: str) -> None:
         race.row(name, f"{value:.2f}")
 
 
-def training(pattern: str) -> None:
-    """`whyfit train` on three quarters of each real table, and its loss on the rest over that of the peers."""
-    race.header("table", "seconds", "verdict", "test loss", "over default LightGBM", "over the better AutoGluon")
-    ratios = []
+def deadline(pattern: str) -> None:
+    """`whyfit train --budget 10` as a whole process on each real table: seconds, peak megabytes, and the model file."""
+    race.header("table", "seconds", "peak MB", "file MB")
     for entry in race.table_index():
-        if not re.search(pattern, entry["name"]):
-            continue
-        frame, target = race.cleaned(entry), entry["target"]
-        training_rows, test = (frame.take(rows) for rows in race.training_and_test(len(frame)))
-        with TemporaryDirectory() as folder:
-            table, out = Path(folder, "table.csv"), Path(folder, "model.whyfit")
-            training_rows.to_csv(table, index=False)
-            seconds, printed = run("train", table, "--target", target, "--out", out, "--json")
-            model = whyfit.load(out)
-        if entry["task"] == "regression":
-            loss = race.held_out_loss(test[target], model.predict(test))
-        else:
-            loss = race.held_out_loss(test[target], model.predict_proba(test), model.classes_)
-        peers = pd.read_csv(race.DATA / "tables" / "peers.csv").set_index(["table", "peer"])["loss"][entry["name"]]
-        ratios.append((loss / peers["lightgbm-default"], loss / peers.filter(like="autogluon").min()))
-        verdict = json.loads(printed)["verdict"]
-        race.row(entry["name"], f"{seconds:.1f}", verdict, f"{loss:.5g}", *(f"{ratio:.2f}" for ratio in ratios[-1]))
-    race.row(
-        "geometric mean", "", "", "", *(f"{race.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True))
-    )
+        if re.search(pattern, entry["name"]):
+            with TemporaryDirectory() as folder:
+                out, drop = (
+                    Path(folder, "model.whyfit"),
+                    [f"--drop={name}" for name in entry["drop"].split(";") if name],
+                )
+                command = [
+                    WHYFIT,
+                    "train",
+                    entry["path"],
+                    "--target",
+                    entry["target"],
+                    "--out",
+                    out,
+                    "--budget",
+                    "10",
+                    *drop,
+                ]
+                start, quiet = time.perf_counter(), subprocess.DEVNULL
+                usage = os.wait4(subprocess.Popen(command, stdout=quiet, stderr=quiet).pid, 0)[2]
+                seconds = time.perf_counter() - start
+                race.row(entry["name"], f"{seconds:.1f}", usage.ru_maxrss // 1024, f"{out.stat().st_size / 1e6:.1f}")

@@ -1,6 +1,6 @@
 """The functions that `whyfit` exports."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
@@ -12,6 +12,7 @@ from whyfit.data.cells import Reading
 from whyfit.data.reading import read_cells
 
 if TYPE_CHECKING:
+    from whyfit.tabular.labels import LabelsModel
     from whyfit.tabular.model import TableModel
 
 
@@ -34,14 +35,21 @@ def read_table(data: Any, *, type: Mapping[str, str] | None = None, **reading: U
     )
 
 
-def load(path: PathLike) -> "TableModel":
+def load(path: PathLike) -> "TableModel | LabelsModel":
     """Open a model file. Nothing in it is run; a damaged, foreign or newer file is refused."""
     from whyfit.core import modelfile
 
-    return modelfile.load(path, {"table": _table_model})
+    jobs: dict[str, Callable[[], type[TableModel | LabelsModel]]] = {"table": _table_model, "labels": _labels_model}
+    return modelfile.load(path, jobs)
 
 
 def _table_model() -> type["TableModel"]:
     from whyfit.tabular.model import TableModel
 
     return TableModel
+
+
+def _labels_model() -> type["LabelsModel"]:
+    from whyfit.tabular.labels import LabelsModel
+
+    return LabelsModel

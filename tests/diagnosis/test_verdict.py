@@ -81,4 +81,4 @@ def test_a_simple_rule_under_noise_is_at_its_limit():
 
 def test_a_rich_rule_on_few_rows_wants_more():
     table = noisy_line(800, n_columns=8).with_columns(y=pl.sum_horizontal(pl.exclude("y").sin()))
-    assert whyfit.train(table, "y").diagnosis.verdict == "high_variance"
+    assert whyfit.train(table, "y", model="boosting").diagnosis.verdict == "high_variance"

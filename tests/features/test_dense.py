@@ -10,7 +10,7 @@ X = np.array([[1, 0], [3, 1], [NAN, 1], [INF, NAN], [8, 1]])
 
 def test_numbers_are_filled_and_standardised_and_the_rest_is_flagged():
     prepared = Dense.fit(X, IS_CATEGORY, "scaled").apply(np.array([[NAN, 0], [INF, -1], [12, NAN], [-INF, 1]]))
-    assert_allclose(prepared[:, 0], (np.array([3, 8, 12, 1]) - 4) / np.std([1, 3, 8]))
+    assert_allclose(prepared[:, 0], (np.array([3, 15, 12, -6]) - 4) / np.std([1, 3, 8]))
     assert_array_equal(prepared[:, 1:], [[1, 0, 0, 1], [0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]])
 
 

@@ -61,7 +61,7 @@ def test_no_saved_model_needs_scikit_learn(request):
         "[whyfit.load(path).predict('table_rows.csv') for path in paths]; print(len(paths), 'sklearn' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=request.path.parents[1] / "fixtures")
-    assert printed.split() == [b"9", b"False"]
+    assert printed.split() == [b"10", b"False"]
 
 
 def test_calibration_undoes_overconfidence():

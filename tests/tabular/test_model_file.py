@@ -50,7 +50,10 @@ def test_a_model_from_an_earlier_version_predicts_as_it_did(name):
     model = whyfit.load(FIXTURES / f"{name}.whyfit")
     expected = pl.read_csv(FIXTURES / f"{name}.csv")
     assert_frame_equal(
-        model.predict_table(FIXTURES / "table_rows.csv"), expected, rel_tol=1e-5 if "svm" in name else 1e-11, abs_tol=0
+        model.predict_table(FIXTURES / "table_rows.csv"),
+        expected,
+        rel_tol=1e-5 if name.endswith(("svm", "portfolio")) else 1e-11,
+        abs_tol=0,
     )
     assert "Verdict" in model.diagnosis.to_html()
 
@@ -88,7 +91,12 @@ def test_the_file_holds_no_identifying_cell(tmp_path):
         (SAVED[:900] + bytes([SAVED[900] ^ 1]) + SAVED[901:], "damaged"),
         (rewritten(lambda manifest: manifest.update(version=99)), "newer whyfit"),
         (rewritten(lambda manifest: manifest.update(job="os.system")), "newer whyfit"),
-        (rewritten(change_arrays=lambda arrays: arrays["predictor.trees.splits.column"].fill(999)), "not well formed"),
+        (
+            rewritten(
+                change_arrays=lambda arrays: arrays["predictor.voters.0.fits.0.learner.trees.splits.column"].fill(999)
+            ),
+            "not well formed",
+        ),
     ],
     ids=["empty", "foreign", "cut", "one bit", "version", "job", "column"],
 )

@@ -15,7 +15,7 @@ def test_the_model_uses_every_kind_and_lists_what_it_leaves_out(classifier):
     assert set(diagnosis.columns.values()) == {"number", "category", "date", "text"}
     assert diagnosis.left_out == {"spend": "dropped", "id": "an identifier", "country": "constant"}
     assert diagnosis.score.value < diagnosis.baselines["one_column"].value < diagnosis.baselines["constant"].value
-    assert set(diagnosis.learning_curves) == {"rows", "leaves", "rounds"}
+    assert set(diagnosis.learning_curves) == {"rows", "candidates"}
 
 
 def test_the_interval_holds_the_score_on_fresh_rows(classifier, regressor):
@@ -48,7 +48,7 @@ def test_the_test_rows_take_no_part_in_any_choice():
     table = (
         noisy_line(500)
         .with_row_index("when", offset=100)
-        .with_columns(kind=pl.col("when").mod(3).cast(pl.String) + "k")
+        .with_columns(kind="k" + pl.col("when").mod(3).cast(pl.String))
     )
     is_test = pl.col("when") >= 500
     spoiled = table.with_columns(
@@ -56,6 +56,8 @@ def test_the_test_rows_take_no_part_in_any_choice():
     )
     spoiled = spoiled.with_columns(kind=pl.when(is_test).then(pl.lit("new")).otherwise("kind"))
     first, second = (whyfit.train(data, "y", time="when") for data in (table, spoiled))
+    assert first.leaderboard.equals(second.leaderboard)  # the test rows join its model once the choices are made
+    first, second = (whyfit.train(data, "y", time="when", model="boosting") for data in (table, spoiled))
     assert_array_equal(first.predict(table), second.predict(table))
     assert second.diagnosis.score.value > 10 * first.diagnosis.score.value
 

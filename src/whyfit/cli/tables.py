@@ -15,13 +15,16 @@ from whyfit.core.printable import printable
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from whyfit.tabular.labels import LabelsModel
     from whyfit.tabular.model import TableModel
+
+_AROUND_TRAINING = 1.1  # seconds for Python's start, the report and the model file
 
 
 def train(
     context: typer.Context,
     file: File,
-    target: Annotated[str, text("The column to predict.", "COLUMN")],
+    target: Annotated[list[str], text("The column to predict. May be repeated.", "COLUMN")],
     out: Annotated[
         Path | None, text("The model file; by default named after FILE. The report goes beside it.", "FILE")
     ] = None,
@@ -34,8 +37,22 @@ def train(
     time: Annotated[str | None, text("Train on earlier rows, and score on later ones.", "COLUMN")] = None,
     test: Annotated[str | None, text("Score on this table instead of a held-out fifth.", "FILE")] = None,
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="boosting, linear, random_forest, mlp, svm, knn or another.")
-    ] = "boosting",
+        str | None, text("One kind of model, such as boosting, linear or mlp, not a portfolio.", "NAME")
+    ] = None,
+    budget: Annotated[float | None, text("A deadline for the whole command.", "SECONDS")] = None,
+    search: Annotated[
+        str, typer.Option(metavar="NAME", help="For spare time: bayes, random, grid or evolution.")
+    ] = "bayes",
+    select: Annotated[str | None, text("Use fewer columns: forward, backward, rfe or l1.", "NAME")] = None,
+    miss_cost: Annotated[float | None, text("The cost of a missed positive, for the threshold.", "COST")] = None,
+    alarm_cost: Annotated[float | None, text("The cost of a false alarm.", "COST")] = None,
+    min_precision: Annotated[float | None, text("Choose the threshold for this precision.", "SHARE")] = None,
+    min_recall: Annotated[float | None, text("Choose the threshold for this recall.", "SHARE")] = None,
+    resample: Annotated[
+        str | None, text("Even the classes: weights, over, under, smote, adasyn or enn.", "NAME")
+    ] = None,
+    unlabelled: Annotated[str | None, text("Rows without a target, for self-training.", "FILE")] = None,
+    coverage: Annotated[float, typer.Option(metavar="SHARE", help="Of true values between low and high.")] = 0.9,
     seed: Seed = 0,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -50,11 +67,17 @@ def train(
 
     settings: dict[str, Any] = {
         "task": task, "metric": metric, "drop": drop or (), "type": options.kinds(types), "weight": weight,
-        "group": group, "time": time, "test": test, "model": model, "seed": seed, **options.reading(context),
+        "group": group, "time": time, "test": test, "model": model, "search": search, "select": select,
+        "miss_cost": miss_cost, "alarm_cost": alarm_cost, "min_precision": min_precision, "min_recall": min_recall,
+        "resample": resample, "unlabelled": unlabelled, "coverage": coverage, "seed": seed, **options.reading(context),
     }  # fmt: skip
     stem = Path(Path(file).name.removesuffix(".gz")).stem
     out = out or Path(f"{'model' if stem in ('', '-') else stem}.whyfit")
-    _train_and_write(lambda: train(file, target, **settings), out, [file, test], as_json, started)
+    if budget is not None and budget > 0:
+        budget = max(budget - (clock.perf_counter() - started) - _AROUND_TRAINING, 0.01)
+    _train_and_write(
+        lambda: train(file, target, budget=budget, **settings), out, [file, test, unlabelled], as_json, started
+    )
 
 
 def demo(
@@ -78,7 +101,7 @@ def demo(
 
 
 def _train_and_write(
-    fit: "Callable[[], TableModel]", out: Path, inputs: list[str | None], as_json: bool, started: float
+    fit: "Callable[[], TableModel | LabelsModel]", out: Path, inputs: list[str | None], as_json: bool, started: float
 ) -> None:
     from whyfit.core.progress import stage
 
@@ -90,6 +113,9 @@ def _train_and_write(
         report = out.with_name(f"{out.name}.html")
     options.check_destination(report, *inputs)
     model = fit()
+    if model.was_interrupted and out.exists():  # an unfinished search does not replace a model
+        out = out.with_suffix(f".interrupted{out.suffix}")
+        report = out.with_suffix(".html")
     with stage("Writing the report"):
         model.save(out)
         model.diagnosis.save_html(report)

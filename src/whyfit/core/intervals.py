@@ -11,7 +11,7 @@ from whyfit.core.arrays import Floats, Ints
 Statistic: TypeAlias = Callable[[Floats], float]  # of the rows' weights; NaN where it has no value
 
 _MOST_RESAMPLES, _FEWEST_RESAMPLES = 1000, 200
-_ROWS_DRAWN = 5_000_000  # in all, between those two bounds
+_ROWS_DRAWN = 1_000_000  # in all, between those two bounds
 
 
 @dataclass(frozen=True)

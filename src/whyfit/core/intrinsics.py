@@ -59,6 +59,24 @@ def stack_array(_: Any, length: Any, dtype: Any) -> Any:
 
 
 @_operation
+def as_rows(_: Any, flat: Any, n_rows: Any, width: Any) -> Any:
+    """The start of a contiguous array as `(n_rows, width)`. Numba's `reshape` would check the size, and allocate."""
+    array_type = flat.copy(ndim=2)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        from numba.np.arrayobj import populate_array
+
+        source = context.make_array(flat)(context, builder, args[0])
+        array, strides = (
+            context.make_array(array_type)(context, builder),
+            [builder.mul(source.itemsize, args[2]), source.itemsize],
+        )
+        return populate_array(array, source.data, args[1:], strides, source.itemsize, meminfo=None)._getvalue()
+
+    return array_type(flat, types.int64, types.int64), generate
+
+
+@_operation
 def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
     """The same bits as another type of the same width."""
 

@@ -11,12 +11,14 @@ import hashlib
 import inspect
 import logging
 import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import types
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,6 +32,7 @@ _FLAGS = {
     "forceinline": False,  # left unset, it is inherited from the first caller
     "fastmath": {"contract"},  # fused multiply-add only: NaN stays NaN, and sums keep their order
 }
+_compiling = [0.0]
 
 
 def kernel(function: F) -> F:
@@ -58,7 +61,19 @@ def spliced(function: F) -> F:
     return cast(F, _Helper(function, targetoptions={**_FLAGS, "no_cpython_wrapper": True, "inline": "always"}))
 
 
+def compile_seconds() -> float:
+    """How long this process has waited for the compiler."""
+    return _compiling[0]
+
+
 class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    def _compile_for_args(self, *args: Any, **kws: Any) -> Any:
+        with global_compiler_lock:  # or two threads would both count the same wait
+            started, n_misses = time.perf_counter(), sum(self.stats.cache_misses.values())
+            compiled = super()._compile_for_args(*args, **kws)
+            _compiling[0] += (time.perf_counter() - started) * (sum(self.stats.cache_misses.values()) > n_misses)
+        return compiled
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Compile once for `f(0)`, `f(1)` and `f(n)`; Numba would compile once for each literal."""
         return super().get_call_template([types.unliteral(arg) for arg in args], kws)

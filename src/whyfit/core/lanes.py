@@ -51,10 +51,10 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
 
 
-def _call(builder: Any, name: str, returns: Any, vector: Any, **options: Any) -> Any:
-    name = f"llvm.{name}.v{WIDTH}{vector.type.element.intrinsic_name}"
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(returns, [vector.type]), name)
-    return builder.call(function, [vector], **options)
+def _call(builder: Any, name: str, returns: Any, *args: Any, **options: Any) -> Any:
+    name = f"llvm.{name}.v{WIDTH}{args[-1].type.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(returns, [a.type for a in args]), name)
+    return builder.call(function, args, **options)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -162,6 +162,17 @@ def largest(_: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "vector.reduce.fmax", args[0].type.element, args[0], fastmath=("nnan",))
+
+    return lanes.dtype(lanes), generate
+
+
+@_operation
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, in any order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = args[0].type.element
+        return _call(builder, "vector.reduce.fadd", element, element(0), args[0], fastmath=("reassoc",))
 
     return lanes.dtype(lanes), generate
 

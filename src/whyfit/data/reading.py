@@ -21,6 +21,8 @@ def read_cells(data: Any, reading: Reading, notes: Notes) -> Cells:
             raise unknown("option", option, Reading.__annotations__)
         if value is not None and value not in _CHOICES.get(option, [value]):
             raise unknown(f"value for {option} such as", value, _CHOICES[option])
+    if isinstance(data, Cells):
+        return data
     is_file = isinstance(data, str | os.PathLike)
     cells = _read_file(os.fspath(data), reading, notes) if is_file else frames.from_object(data, notes)
     for column in cells.frame:

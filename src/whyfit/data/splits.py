@@ -45,15 +45,15 @@ def split(layout: Layout, shares: Sequence[float], seed: int) -> list[Ints]:
     return [np.flatnonzero(parts == part) for part in range(len(shares))]
 
 
-def k_fold(layout: Layout, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """Each fold's training and validation rows. By time, a fold trains on all that comes before its own rows."""
-    if layout.time is None:
-        parts = split(layout, [1] * n_folds, seed)
-        folds = [(np.setdiff1d(np.arange(layout.n_rows), part, assume_unique=True), part) for part in parts]
-    else:
-        parts = split(layout, [n_folds] + [1] * n_folds, seed)
-        folds = [(np.sort(np.concatenate(parts[:fold])), parts[fold]) for fold in range(1, n_folds + 1)]
-    return [(training, validation) for training, validation in folds if len(training) and len(validation)]
+def k_fold(layout: Layout, n_folds: int, seed: int, n_wanted: int | None = None) -> list[tuple[Ints, Ints]]:
+    """Each fold's training and validation rows, or the last few's. By time, a fold trains on all earlier rows."""
+    is_timed, folds = layout.time is not None, list[tuple[Ints, Ints]]()
+    parts = split(layout, [n_folds] * is_timed + [1] * n_folds, seed)
+    for fold in range(len(parts) - 1, is_timed - 1, -1):
+        others = parts[:fold] + parts[fold + 1 :] * (not is_timed)
+        if len(folds) != n_wanted and len(parts[fold]) and any(map(len, others)):
+            folds.insert(0, (np.sort(np.concatenate(others)), parts[fold]))
+    return folds
 
 
 def hold_out(n_rows: int, share: float, seed: int, strata: Array | None = None) -> Ints:

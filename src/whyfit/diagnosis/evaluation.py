@@ -80,7 +80,9 @@ def evaluate(truth: Truth, predicted: Floats) -> Evaluation:
     estimates = truth.estimate({name: truth.statistic(name, predicted) for name in [truth.metric, *names]})
     if truth.metric not in estimates:
         raise InputError(f"{METRICS[truth.metric].title} has no value here: every row scored has the same target.")
-    confusion = metrics.confusion_matrix(truth.y, predicted, truth.weight).tolist() if truth.classes else []
+    confusion = (
+        metrics.confusion_matrix(truth.y, truth.tilted(predicted), truth.weight).tolist() if truth.classes else []
+    )
     return Evaluation(
         n_rows=len(predicted),
         metric=truth.metric,

@@ -12,11 +12,12 @@ from whyfit.core.arrays import Floats, Ints
 from whyfit.core.intervals import Estimate
 from whyfit.data.splits import Layout, split
 from whyfit.diagnosis.truth import Truth
+from whyfit.learners.calibration import Calibration, Rescaling, adjustment_for
 from whyfit.report.diagnosis import Curve
 
 MORE_CAPACITY, LESS_CAPACITY = "more capacity", "less capacity"
 
-_TRAINING_SAMPLE = 10_000  # rows on which a training loss is measured
+_TRAINING_SAMPLE = 4_000  # rows on which a training loss is measured
 _SHARES = (1 / 8, 1 / 4, 1 / 2)
 _WORTH_GROWING = 0.002  # of the loss
 
@@ -29,7 +30,7 @@ class Recipe(Protocol):
     """A way of making a model from some of a table's rows."""
 
     def fit(self, training: Ints, validation: Ints) -> Predictor:
-        """`validation` may serve for stopping early or for calibration, and for nothing else."""
+        """`validation` may serve for stopping early, and for nothing else."""
 
     def variants(self) -> Mapping[str, Self]:
         """The remedies to try, by name."""
@@ -46,6 +47,10 @@ class Trial(Generic[R]):
     loss: float
     training_loss: float
     n_training: float  # rows, in a mean fold
+    adjustment: Calibration | Rescaling | None = None  # one for all folds; `predicted` has had it
+
+    def adjusted(self, predicted: Floats) -> Floats:
+        return self.adjustment.apply(predicted) if self.adjustment else predicted
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,8 @@ class Bench:
     truth: Truth
     layout: Layout
     folds: Sequence[tuple[Ints, Ints]]
+    adjusts: bool = False  # calibrates each trial
+    scores_training: bool = True
 
     @cached_property
     def validation(self) -> Truth:
@@ -63,24 +70,29 @@ class Bench:
     def run(self, recipe: R, share: float = 1.0, on_fold: Callable[[], None] = lambda: None) -> Trial[R]:
         """Fit `recipe` on each fold, or on a `share` of each fold's training rows."""
 
-        def run_fold(fold: tuple[Ints, Ints]) -> tuple[Predictor, Floats, float, int]:
+        def run_fold(fold: tuple[Ints, Ints]) -> tuple[Predictor, Floats, Ints, Floats | None]:
             training, validation = fold
             if share < 1:
                 layout = replace(self.layout.take(training), time=None)
                 training = training[split(layout, [share, 1 - share], self.truth.seed)[0]]
-            predictor, sample = recipe.fit(training, validation), thinned(training)
+            predictor = recipe.fit(training, validation)
             on_fold()
             return (
                 predictor,
                 predictor(validation),
-                self.truth.take(sample).loss_of(predictor(sample)),
-                len(training),
+                training,
+                predictor(thinned(training)) if self.scores_training else None,
             )
 
-        predictors, parts, training_losses, sizes = zip(*threads.each(run_fold, self.folds), strict=True)
-        predicted = np.concatenate(parts)
-        loss = self.validation.loss_of(predicted)
-        return Trial(recipe, list(predictors), predicted, loss, float(np.mean(training_losses)), float(np.mean(sizes)))
+        predictors, parts, trainings, of_trainings = zip(*threads.each(run_fold, self.folds), strict=True)
+        predicted, truth = np.concatenate(parts), self.validation
+        trial = Trial(recipe, list(predictors), predicted, np.nan, np.nan, float(np.mean([*map(len, trainings)])))
+        if self.adjusts:
+            adjustment = adjustment_for(predicted, truth.y, truth.weight, truth.loss == "mae", self.layout.time is None)
+            trial = replace(trial, adjustment=adjustment, predicted=adjustment.apply(predicted))
+        pairs = zip(trainings, of_trainings, strict=True) if self.scores_training else ()
+        losses = [self.truth.take(thinned(rows)).loss_of(trial.adjusted(own)) for rows, own in pairs]
+        return replace(trial, loss=truth.loss_of(trial.predicted), training_loss=float(np.mean(losses or np.nan)))
 
     def gain(self, before: Trial[R], after: Trial[R]) -> Estimate:
         return self.validation.gain(before.predicted, after.predicted)

@@ -10,6 +10,14 @@ from whyfit.core.losses import AbsoluteError, SquaredError
 from whyfit.core.metrics import METRICS
 
 
+def tilted(predicted: Floats, positive: int, threshold: float | None) -> Floats:
+    """Probabilities in the same order, whose greater is that of the class which the threshold picks."""
+    if threshold is None:
+        return predicted
+    odds = predicted / np.roll([1 - threshold, threshold], positive - 1)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
 @dataclass(frozen=True)
 class Truth:
     y: Floats  # numbers, or positions in `classes`
@@ -19,6 +27,7 @@ class Truth:
     positive: int  # of two classes, the one that precision and recall are about
     metric: str
     seed: int = 0
+    threshold: float | None = None  # the chance from which the positive class is predicted
 
     @property
     def loss(self) -> str:
@@ -36,8 +45,13 @@ class Truth:
         loss = AbsoluteError() if self.loss == "mae" else SquaredError()
         return np.repeat(loss.best_constant(self.y, self.weight), len(self.y))
 
+    def tilted(self, predicted: Floats) -> Floats:
+        return tilted(predicted, self.positive, self.threshold)
+
     def statistic(self, metric: str, predicted: Floats) -> Statistic:
-        return METRICS[metric].prepare(self.y, predicted, self.positive)
+        return METRICS[metric].prepare(
+            self.y, predicted if metric == "log_loss" else self.tilted(predicted), self.positive
+        )
 
     def loss_of(self, predicted: Floats) -> float:
         return float(self.statistic(self.loss, predicted)(self.weight))
@@ -47,6 +61,14 @@ class Truth:
 
     def gain(self, before: Floats, after: Floats) -> Estimate:
         """The share of the loss of `before` that `after` removes, with an interval from paired resamples."""
-        old, new = self.statistic(self.loss, before), self.statistic(self.loss, after)
+        return self.gains(gain=(before, after))["gain"]
+
+    def gains(self, **pairs: tuple[Floats, Floats]) -> dict[str, Estimate]:
+        """Several, from the same resamples."""
         floor = max(1e-12 * float(np.abs(self.y).max()), 1e-300)  # two perfect models tie
-        return self.estimate({"gain": lambda weight: 1 - max(new(weight), floor) / max(old(weight), floor)})["gain"]
+
+        def gain_of(before: Floats, after: Floats) -> Statistic:
+            old, new = self.statistic(self.loss, before), self.statistic(self.loss, after)
+            return lambda weight: 1 - max(new(weight), floor) / max(old(weight), floor)
+
+        return self.estimate({name: gain_of(*pair) for name, pair in pairs.items()})

@@ -18,6 +18,8 @@ from whyfit.report.text import effect, percent, short
 
 _LEAK = 0.95  # a column that alone removes this share of the constant's loss
 _SAME_ORDER = 0.99  # or whose predictions have this rank correlation with a numeric target
+_EXACT = 0.999  # or all columns together
+_BLOWN_UP = 0.25  # a test loss this far above the constant's
 _MATTERS = 0.02  # a smaller gain is not worth acting on
 _RULED_OUT = 0.05  # a gain whose interval ends below this is known to be small
 _FEW_TEST_ROWS, _FEW_TEST_UNITS = 20, 8
@@ -45,13 +47,15 @@ class Evidence:
     column_over_constant: Estimate  # that column's alone, on the test rows
     column_order: float  # the rank correlation of its predictions with a numeric target; 0 for classes
     from_moved_constant: Estimate  # of the test rows' own constant over that of training
-    from_capacity: Estimate  # of the last step up that was tried, on the validation rows
+    from_capacity: Estimate | None  # of the last step up that was tried, on the validation rows
     from_rows: Estimate  # of the last doubling, on the validation rows
     from_boosting: Estimate | None = None  # of a booster over another model, on the validation rows
+    is_portfolio: bool = False  # its capacity is the time that it has
+    has_spare_rows: bool = False  # which the model could not take
 
 
-def helps(gain: Estimate) -> bool:
-    return gain.low > 0 and gain.value >= _MATTERS
+def helps(gain: Estimate | None) -> bool:
+    return gain is not None and gain.low > 0 and gain.value >= _MATTERS
 
 
 def is_small(gain: Estimate) -> bool:
@@ -71,7 +75,15 @@ def _has_moved(evidence: Evidence) -> bool:
 
 
 def _is_outdone(evidence: Evidence) -> bool:
-    return evidence.from_boosting is not None and helps(evidence.from_boosting)
+    return helps(evidence.from_boosting)
+
+
+def _is_given_away(evidence: Evidence) -> bool:
+    return evidence.column_over_constant.value >= _LEAK or evidence.column_order >= _SAME_ORDER
+
+
+def _has_blown_up(evidence: Evidence) -> bool:
+    return evidence.over_constant.value < -_BLOWN_UP and not (_is_scant(evidence) or _has_moved(evidence))
 
 
 def _is_scant(evidence: Evidence) -> bool:
@@ -79,10 +91,9 @@ def _is_scant(evidence: Evidence) -> bool:
 
 
 def decide(evidence: Evidence) -> Verdict:
-    is_given_away = evidence.column_over_constant.value >= _LEAK or evidence.column_order >= _SAME_ORDER
-    if is_given_away and evidence.n_test >= _FEW_TEST_UNITS:
+    if (_is_given_away(evidence) or evidence.over_constant.value >= _EXACT) and evidence.n_test >= _FEW_TEST_UNITS:
         return "suspect"
-    if _is_scant(evidence) or _has_moved(evidence):
+    if _is_scant(evidence) or _has_moved(evidence) or _has_blown_up(evidence):
         return "cannot_tell"
     in_test, in_validation = evidence.over_constant, evidence.over_constant_in_validation
     shows_in_validation = _MATTERS / 2 <= in_validation.low <= in_test.high  # and the test rows allow for it
@@ -99,6 +110,16 @@ def decide(evidence: Evidence) -> Verdict:
 def sentence(verdict: Verdict, evidence: Evidence) -> str:
     if verdict == "cannot_tell" and _has_moved(evidence):
         return "Cannot tell: the test rows are too unlike the training rows."
+    if verdict == "cannot_tell" and _has_blown_up(evidence):
+        return "Cannot tell: on the test rows, the model is far worse than a constant."
+    if verdict == "cannot_tell" and is_small(evidence.from_rows) and not _is_scant(evidence):
+        return "Cannot tell: more rows did not help, but the other trials are too close to call."
+    if verdict == "suspect" and not _is_given_away(evidence):
+        return "Suspect: the columns together determine the target."
+    if verdict in ("high_bias", "both") and evidence.is_portfolio:
+        return "Short of time: the later candidates were still helping." + " More rows helped too." * (
+            verdict == "both"
+        )
     if verdict in ("high_bias", "both") and _is_outdone(evidence):
         more_rows = " More rows helped too." * (verdict == "both")
         return f"The kind of model holds it back: boosting learned more from the same rows.{more_rows}"
@@ -108,7 +129,12 @@ def sentence(verdict: Verdict, evidence: Evidence) -> str:
 def doubts(verdict: Verdict, evidence: Evidence) -> list[Finding]:
     """The reasons not to take the score at its word."""
     found = []
-    if verdict == "suspect":
+    if verdict == "suspect" and not _is_given_away(evidence):
+        message = (
+            "The model is all but perfect. Is the target worked out from other columns, such as a total from its parts?"
+        )
+        found.append(Finding("leak", "critical", (), message, {"share_of_loss_removed": evidence.over_constant.value}))
+    elif verdict == "suspect":
         column, gain = evidence.best_column, evidence.column_over_constant
         message = f"{short(column)} alone removes {gain.value:.1%} of the loss. Is it known at the time of prediction?"
         found.append(Finding("leak", "critical", (column,), message, {"share_of_loss_removed": gain.value}))
@@ -130,9 +156,14 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
     larger = Advice("Train a larger model, or for longer.", None, "fit an estimator from whyfit.learners")
     if (gain := evidence.from_boosting) is not None and helps(gain):
         larger = Advice(f"Use --model boosting, which {effect(gain)}.", gain, "--model boosting")
-    no_tuning = Advice(
-        f"Skip tuning: a larger model {effect(evidence.from_capacity)}.", evidence.from_capacity, "no change"
-    )
+    elif evidence.is_portfolio:
+        larger = Advice("Give it more time, with a larger --budget.", evidence.from_capacity, "--budget")
+    if evidence.has_spare_rows:
+        more_rows = Advice("Use a model that takes all of the rows, such as the default.", None, "no --model")
+    tried = "the second half of the search" if evidence.is_portfolio else "a larger model"
+    no_tuning = [
+        Advice(f"Skip tuning: {tried} {effect(gain)}.", gain, "no change") for gain in [evidence.from_capacity] if gain
+    ]
     option = f"--drop {shlex.quote(evidence.best_column)}"
     by_verdict = {
         "suspect": [Advice(f"If it is not known in time, train again with {option}", None, option)],
@@ -141,11 +172,19 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
             more_columns,
         ],
         "high_bias": [larger, more_columns],
-        "high_variance": [more_rows, no_tuning],
+        "high_variance": [more_rows, *no_tuning],
         "both": [larger, more_rows] if larger.gain else [more_rows, larger],
-        "at_limit": [more_columns, no_tuning],
+        "at_limit": [more_columns, *no_tuning],
     }
     if verdict == "cannot_tell" and _has_moved(evidence):
         recent = "Train on rows like those to be predicted, or predict the change since the last known value."
         return (Advice(recent, None, "change the rows or the target and train again"),)
+    if verdict == "suspect" and not _is_given_away(evidence):
+        return (Advice("Leave out, with --drop, the columns that are not known in time.", None, "--drop"),)
+    if verdict == "cannot_tell" and _has_blown_up(evidence):
+        return (
+            Advice("Look for rows with extreme values: a few may carry all of the loss.", None, "inspect the file"),
+        )
+    if verdict == "cannot_tell" and is_small(evidence.from_rows):
+        return (more_columns,)
     return tuple(by_verdict.get(verdict, [more_rows]))

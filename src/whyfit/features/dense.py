@@ -1,100 +1,132 @@
 """From an encoder's array, with its missing values and category codes, to the columns that a learner needs.
 
-scaled     numbers standardised, with the median and a flag where missing; a flag for each frequent category
-squashed   the same, with numbers drawn smoothly to within three standard deviations
+scaled     numbers scaled, with the median and a flag where missing; a flag for each frequent category
+squashed   the same, with numbers drawn smoothly to within three units
+pieces     those, and for each stretch between a number's quantiles, a ramp from 0 to 1
 flags      flags alone: for each frequent category, and for each tenth of a number's values
 ordered    for trees: numbers as they are, and categories ranked by their mean target
 """
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from whyfit.core.arrays import Array, Floats, Ints, Mask, require
-from whyfit.core.blocks import fill_rows
+from whyfit.core import threads
+from whyfit.core.arrays import Array, Floats, Ints, Mask, Records, require
+from whyfit.core.kernel import kernel
 
-Style = Literal["scaled", "squashed", "flags", "ordered"]
+Style = Literal["scaled", "squashed", "pieces", "flags", "ordered"]
+Scaling = Literal["z-score", "min-max", "mean", "robust"]
 
-_HUGE = 1e100  # larger values, infinity among them, count as this
+# A number is `(value - low) / (high - low)`; a ramp is that, kept within 0 and 1; a flag is `low < value <= high`.
+OUTPUT = np.dtype([("source", np.int64), *((name, np.float64) for name in ("low", "high", "least", "most", "missing"))])
+
+_HUGE = 1e100
 _MISSING = -2 * _HUGE
-_FARTHEST = 1e6  # standard deviations
 _SQUASHED = 3.0
-_MOST_LEVELS, _FLAG_CELLS = 100, 40_000_000  # a long table gets fewer flags
-_PRIOR_ROWS = 20  # a category's mean is drawn to the table's as if by so many rows; a rarer one is not ranked
+_MOST_LEVELS, _MOST_PIECES, _CELLS = 100, 12, 30_000_000  # a long table gets fewer flags and ramps
+_SAMPLE = 10_000
+_PRIOR_ROWS = 20  # a category's mean is drawn to the table's as if by so many rows
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
 class Dense:
-    """Standardised numbers, and then flags. A flag is on where its column lies in a range."""
+    """Numbers, then ramps, then flags. A value is first kept within `least` and `most`, or replaced by `missing`."""
 
     n_columns: int
-    numbers: Ints
-    statistics: Floats  # (5, len(numbers)): the least and the greatest finite value, the median, the mean, the spread
+    outputs: Records
+    n_numbers: int
+    n_ramps: int
     is_squashed: bool
-    flagged: Ints
-    ranges: Floats  # (2, len(flagged)): above the first, and up to the second
 
     def __post_init__(self) -> None:
-        for columns, values, n_values in (self.numbers, self.statistics, 5), (self.flagged, self.ranges, 2):
-            require(columns, np.int64, None)
-            require(values, np.float64, n_values, len(columns))
-            if np.any((columns < 0) | (columns >= self.n_columns)) or not np.isfinite(values).all():
-                raise ValueError("the preparation is not well formed")
-        if np.any(self.statistics[4] <= 0):
-            raise ValueError("a column's spread is not above zero")
+        require(self.outputs, OUTPUT, None)
+        is_within = np.all((self.sources >= 0) & (self.sources < self.n_columns))
+        is_finite = all(np.isfinite(self.outputs[name]).all() for name in ("low", "high", "least", "most", "missing"))
+        has_room = 0 <= self.n_numbers <= self.n_numbers + self.n_ramps <= self.width
+        if not (is_within and is_finite and has_room and np.all(self.outputs["low"] < self.outputs["high"])):
+            raise ValueError("the preparation is not well formed")
 
     @staticmethod
-    def fit(X: Floats, is_category: Mask, style: Style) -> "Dense":
-        most_levels = min(max(_FLAG_CELLS // (len(X) * (is_category.sum() or 1)), 10), _MOST_LEVELS)
-        numbers, statistics, flagged, ranges = [], [], [], []
-        for column in range(X.shape[1]):
-            known = X[np.abs(X[:, column]) < _HUGE, column]
-            tops = [_MISSING] * bool(np.isnan(X[:, column]).any() or not len(known))
-            own = [(top * 2, top) for top in tops]
+    def fit(X: Floats, is_category: Mask, style: Style, scaling: Scaling = "z-score") -> "Dense":
+        room = _CELLS // (len(X) * X.shape[1] or 1)
+        most_levels, n_pieces = min(max(2 * room, 10), _MOST_LEVELS), min(room + 2, _MOST_PIECES, len(X) // 50 + 2)
+        numbers, ramps, flags = [], [], []
+        for column, values in enumerate(X.T):
+            known = np.sort(values[:: 1 if is_category[column] else len(X) // _SAMPLE + 1])
+            known = known[known.searchsorted(-_HUGE) : known.searchsorted(_HUGE)]
+            ranges = [(2 * _MISSING, _MISSING)] * bool(not len(known) or np.isnan(values).any())
             if is_category[column]:
                 levels, counts = np.unique(known, return_counts=True)
-                own += [(level - 0.5, level) for level in levels[np.argsort(-counts, kind="stable")[:most_levels]]]
+                ranges += [(level - 0.5, level) for level in levels[np.argsort(-counts, kind="stable")[:most_levels]]]
             elif np.all((known == 0) | (known == 1)):
-                own += [(0.5, _HUGE)]
+                ranges += [(0.5, _HUGE)]
             elif style == "flags":
-                edges = np.unique(np.quantile(known, np.arange(1, 10) / 10, method="lower")).tolist()
-                own += zip([-1.5 * _HUGE, *edges], [*edges, _HUGE], strict=True)
+                ranges += pairwise([-1.5 * _HUGE, *_quantiles(known, 10)[:-1], _HUGE])
             else:
-                numbers.append(column)
-                spread = known.std() if np.ptp(known) > 0 else 0.0
-                statistics.append([known.min(), known.max(), np.median(known), known.mean(), spread or 1.0])
-            flagged += [column] * len(own)
-            ranges += own
-        return Dense(
-            X.shape[1],
-            np.array(numbers, np.int64),
-            np.reshape(statistics, (-1, 5)).T,
-            style == "squashed",
-            np.array(flagged, np.int64),
-            np.reshape(ranges, (-1, 2)).T,
-        )
+                median, (centre, spread) = known[len(known) // 2], _centre_and_spread(known, scaling)
+                reach = known[-1] - known[0]  # a linear model follows a trend so far, but not a slip of the hand
+                numbers.append((column, centre, centre + spread, known[0] - reach, known[-1] + reach, median))
+                edges = _quantiles(known, n_pieces) if style == "pieces" else []
+                ramps += [(column, low, high, low, high, median) for low, high in pairwise(edges) if len(edges) > 2]
+            flags += [(column, low, high, -_HUGE, _HUGE, _MISSING) for low, high in ranges]
+        return Dense(X.shape[1], np.array(numbers + ramps + flags, OUTPUT), len(numbers), len(ramps), style != "scaled")
 
     @property
     def width(self) -> int:
-        return len(self.numbers) + len(self.flagged)
+        return len(self.outputs)
+
+    @property
+    def sources(self) -> Ints:
+        return self.outputs["source"]
 
     def apply(self, X: Floats) -> Floats:
-        least, greatest, median, mean, spread = self.statistics
+        if X.ndim != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(f"X has shape {X.shape}, but the preparation takes {self.n_columns} columns.")
+        out = np.empty((len(X), self.width))
+        prepare = partial(_prepare, self.outputs, self.n_numbers, self.n_numbers + self.n_ramps, self.is_squashed)
 
-        def fill(rows: slice, out: Floats) -> None:
-            block = np.clip(X[rows], -_HUGE, _HUGE)
-            values = block[:, self.numbers]
-            values = np.where(
-                np.abs(values) < _HUGE, values, np.where(values > 0, greatest, np.where(values < 0, least, median))
-            )
-            with np.errstate(over="ignore"):
-                values = np.clip((values - mean) / spread, -_FARTHEST, _FARTHEST)
-            out[:, : len(mean)] = values / np.sqrt(1 + (values / _SQUASHED) ** 2) if self.is_squashed else values
-            values = np.where(np.isnan(block), _MISSING, block)[:, self.flagged]
-            out[:, len(mean) :] = (self.ranges[0] < values) & (values <= self.ranges[1])
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, _BLOCK):
+                rows = slice(first, min(first + _BLOCK, stop))
+                prepare(np.array(X[rows], np.float64, order="C"), out[rows])
 
-        return fill_rows(fill, len(X), X.shape[1], self.width)
+        threads.for_blocks(work, len(X), self.width)
+        return out
+
+
+def _quantiles(ascending: Floats, n_stretches: int) -> list[float]:
+    return sorted(set(ascending[np.arange(n_stretches + 1) * (len(ascending) - 1) // n_stretches].tolist()))
+
+
+def _centre_and_spread(ascending: Floats, scaling: Scaling) -> tuple[float, float]:
+    least, lower, median, upper, most = ascending[np.arange(5) * (len(ascending) - 1) // 4]
+    centre, spread = {
+        "z-score": (ascending.mean(), ascending.std()),
+        "min-max": (least, most - least),
+        "mean": (ascending.mean(), most - least),
+        "robust": (median, upper - lower or ascending.std()),
+    }[scaling]
+    return centre, spread if centre + spread / 1e3 > centre else abs(centre) or 1.0
+
+
+@kernel
+def _prepare(outputs: Records, n_numbers: int, first_flag: int, is_squashed: bool, X: Floats, out: Floats) -> None:
+    for j in range(len(outputs)):
+        own = outputs[j]
+        source, low, high, steepness = np.uint64(own.source), own.low, own.high, 1 / (own.high - own.low)
+        least, most, missing, squashes = own.least, own.most, own.missing, is_squashed and j < n_numbers
+        for row in range(len(X)):
+            value = X[row, source]
+            value = min(max(value, least), most) if value == value else missing
+            scaled = (value - low) * steepness
+            if squashes:
+                scaled /= np.sqrt(1 + scaled * scaled / _SQUASHED**2)
+            out[row, j] = scaled if j < first_flag else (low < value) & (value <= high)
 
 
 @dataclass(frozen=True)
@@ -119,7 +151,7 @@ class Ordered:
             rows = np.flatnonzero(X[:, column] >= 0)
             codes = X[rows, column].astype(np.intp)
             sizes = np.bincount(codes, minlength=1)
-            is_ranked = sizes >= _PRIOR_ROWS if len(sizes) > _PRIOR_ROWS else sizes > 0
+            is_ranked = sizes >= (3 if len(sizes) > _PRIOR_ROWS else 1)
             scores = _scores(codes, y[rows], n_classes, sizes, is_ranked) if is_ranked.any() else sizes * 0.0
             all_places.append(np.unique(np.append(scores * is_ranked, 0.0), return_inverse=True)[1].astype(np.float64))
         return Ordered(X.shape[1], tuple(columns), tuple(all_places))

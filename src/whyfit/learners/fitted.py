@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from whyfit.core.arrays import Array, Floats
+from whyfit.core.convergence import summed_costs
 
 LEARNERS = {  # what a model file may hold
     "Booster": "whyfit.learners.boosting.booster",
@@ -31,3 +32,12 @@ class Model(Protocol):
 
     def predict(self, X: Array) -> Floats:
         """`(n_rows,)` numbers, or `(n_rows, n_classes)` probabilities."""
+
+
+def best_step(models: tuple[Model, ...]) -> int:
+    """Where the summed validation loss of the folds' models was least; 10 if none had validation rows.
+
+    Each fold's own best step follows that fold's noise, and is seldom 0 even where there is nothing to learn.
+    """
+    curves = [list(curve) for model in models if len(curve := getattr(model, "validation_loss", []))]
+    return int(summed_costs(curves).argmin()) if curves else 10

@@ -6,8 +6,6 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, require
 
-COVERAGE = 0.9
-
 _ROWS_IN_SLICE = 300
 _MOST_SLICES = 10
 
@@ -24,7 +22,7 @@ class Bands:
         require(self.margins, np.float64, len(self.edges) + 1, 2)
 
     @staticmethod
-    def fit(y: Floats, predicted: Floats) -> "Bands":
+    def fit(y: Floats, predicted: Floats, coverage: float) -> "Bands":
         """From predictions for rows that the predicting model was not trained on."""
         n_slices = max(1, min(len(y) // _ROWS_IN_SLICE, _MOST_SLICES))
         edges = np.unique(np.quantile(predicted, np.arange(1, n_slices) / n_slices))
@@ -32,7 +30,7 @@ class Bands:
         for number in range(len(edges) + 1):
             own = errors[slices == number]
             own = np.sort(own if len(own) >= _ROWS_IN_SLICE / 2 else errors)
-            rank = max(round((len(own) + 1) * (1 - COVERAGE) / 2), 1)
+            rank = max(round((len(own) + 1) * (1 - coverage) / 2), 1)
             margins.append([min(own[rank - 1], 0.0), max(own[-rank], 0.0)])
         return Bands(edges, np.array(margins, np.float64))
 

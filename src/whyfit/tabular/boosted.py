@@ -9,15 +9,19 @@ from whyfit.core.losses import from_raw
 from whyfit.core.progress import stage
 from whyfit.diagnosis import trials
 from whyfit.diagnosis.trials import Bench, Trial
-from whyfit.features.encoding import Encoder
+from whyfit.features.views import Plan, View
+from whyfit.learners.fitted import best_step
 from whyfit.report.diagnosis import Curve
+from whyfit.tabular.ensemble import Ensemble, Learned, Part
 from whyfit.tabular.recipe import BoostingRecipe, Fitted
-from whyfit.tabular.search import Found
+from whyfit.tabular.search import Found, Job
 
 BoostingTrial = Trial[BoostingRecipe]
 
 
-def search(bench: Bench, start: BoostingRecipe, encoder: Encoder, development: Ints) -> Found:
+def search(job: Job) -> Found:
+    bench, development, (inputs, kinds) = job.bench, job.development, (job.workshop.inputs, job.workshop.kinds)
+    start = BoostingRecipe.plan(inputs.X, kinds.is_category, bench.truth, development)
     with stage("Choosing the trees' size") as on_fold:
         by_size, best = trials.climb(bench, start, on_fold)
     with stage("Trying fewer rows", 3 * len(bench.folds)) as on_fold:
@@ -25,13 +29,14 @@ def search(bench: Bench, start: BoostingRecipe, encoder: Encoder, development: I
     n_rounds = rounds_for_all_rows(best)
     with stage("Training on all rows", n_rounds) as on_round:
         booster = best.recipe.refit(development, n_rounds, on_round).booster
-    gains = np.bincount(encoder.owners, booster.gain_by_column()).astype(np.float64)
+    gains = np.bincount(job.owners, booster.gain_by_column()).astype(np.float64)
+    n_classes, view = len(bench.truth.classes), View.fit(Plan(), job.workshop.sample(development[:1]), 0, kinds)[0]
+    model = Ensemble.of([Part([(view, Learned(booster, tuple(range(n_classes))))])], n_classes)
     return Found(
-        model=booster,
+        model=model,
         title=f"{counted(n_rounds, 'round')} of boosted trees with up to {best.recipe.n_leaves} leaves",
-        best=best,
-        boosted=best,
-        gains=gains,
+        of_validation=best.predicted,
+        of_test=model.predict(inputs.take(job.test)),
         leaning=("% of the fall in training loss", 100 * gains / (gains.sum() or 1.0)),
         curves={
             "rows": by_rows,
@@ -44,14 +49,8 @@ def search(bench: Bench, start: BoostingRecipe, encoder: Encoder, development: I
 
 
 def rounds_for_all_rows(trial: BoostingTrial) -> int:
-    """A tenth more than was best over all folds, since there will be a quarter more rows.
-
-    Each fold's own best round follows that fold's noise, and is seldom 0 even where there is nothing to learn.
-    """
-    curves = [fitted.booster.validation_loss for fitted in trial.predictors]
-    longest = max(map(len, curves))
-    pooled = np.sum([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves], axis=0)
-    return round(1.1 * int(pooled.argmin()))
+    """A tenth more than was best over all folds, since there will be a quarter more rows."""
+    return round(1.1 * best_step(tuple(fitted.booster for fitted in trial.predictors)))
 
 
 def _gain_from_capacity(bench: Bench, by_size: list[BoostingTrial], best: BoostingTrial) -> Estimate:

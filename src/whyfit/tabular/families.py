@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from whyfit.core import blas, losses
-from whyfit.core.arrays import Floats
 from whyfit.core.moments import moments_by_group
 from whyfit.core.optimisers import Optimiser
 from whyfit.features.dense import Style
@@ -28,19 +27,10 @@ from whyfit.learners.network.training import fit_perceptron
 from whyfit.learners.svm import fitting as svm
 from whyfit.learners.svm.similarity import Similarity, scaled_gamma
 from whyfit.tabular.target import Task
+from whyfit.tabular.workshop import Rows
 
 _N_TREES = 150
 _FOREST_BYTES = 200 * 2**20
-
-
-class Rows(NamedTuple):
-    """Prepared columns; a standardised number, or classes that all occur; and weights with a mean of 1."""
-
-    X: Floats
-    y: Floats
-    weight: Floats
-    n_classes: int
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -54,10 +44,10 @@ class Family:
     most_rows: int | None = None  # of a model that keeps rows, and whose time grows with their square
 
 
-def _linear(l1_ratio: float, loss_name: Literal["usual", "huber", "hinge"], rows: Rows, penalty: float) -> Model:
+def fit_linear(l1_ratio: float, loss_name: Literal["usual", "huber", "hinge"], rows: Rows, penalty: float) -> Model:
     loss, targets = losses.for_classes(rows.n_classes) if rows.n_classes else losses.SquaredError(), rows.y
-    if loss_name == "huber":
-        loss = losses.Huber(losses.robust_spread(rows.y) / 2)
+    if loss_name == "huber" or (rows.wants_median and penalty):
+        loss = losses.Huber(losses.robust_spread(rows.y) / (10 if rows.wants_median else 2))
     elif loss_name == "hinge":
         loss, targets = losses.Hinge.squared(), linear.targets_for(rows.y, rows.n_classes)
     problem = linear.Problem(rows.X, targets, loss, rows.weight)
@@ -144,7 +134,7 @@ def _lda(rows: Rows, shrinkage: float) -> Model:
 
 def _linear_family(title: str, l1_ratio: float = 0.0, loss: Literal["usual", "huber", "hinge"] = "usual") -> Family:
     penalties = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6)
-    return Family(title, "scaled", partial(_linear, l1_ratio, loss), "penalty", penalties)
+    return Family(title, "scaled", partial(fit_linear, l1_ratio, loss), "penalty", penalties)
 
 
 _RIDGE = _linear_family("a linear model with an L2 penalty")

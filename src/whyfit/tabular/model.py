@@ -1,8 +1,8 @@
 """A trained table model: what `train` returns and `load` reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Unpack
+from dataclasses import astuple, dataclass
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
@@ -12,18 +12,19 @@ from whyfit.core.arrays import Array, Floats
 from whyfit.core.errors import InputError, counted
 from whyfit.core.files import PathLike
 from whyfit.core.metrics import METRICS
-from whyfit.core.modelfile import one_of
 from whyfit.core.notes import Notes
 from whyfit.data import schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.evaluation import Evaluation, evaluate
-from whyfit.diagnosis.truth import Truth
+from whyfit.diagnosis.truth import Truth, tilted
 from whyfit.features.encoding import Encoder
-from whyfit.learners.fitted import LEARNERS, Model
+from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.tabular import labelled
 from whyfit.tabular.bands import Bands
+from whyfit.tabular.ensemble import Ensemble
+from whyfit.tabular.leaderboard import Standing
 from whyfit.tabular.target import Target
 
 
@@ -36,17 +37,22 @@ class TableModel:
 
     target: Target
     encoder: Encoder
-    predictor: Annotated[Model, one_of(LEARNERS | {"Pipeline": "whyfit.tabular.pipeline"})]
+    predictor: Ensemble
     title: str
     bands: Bands | None  # for a regression
     weight: str | None  # the columns that `evaluate` uses where they are present
     group: str | None
+    threshold: float | None  # the chance from which the positive class is predicted, unless it is a half
+    standings: tuple[Standing, ...]
+    was_interrupted: bool
     diagnosis: Diagnosis
 
     def __post_init__(self) -> None:
         n_classes = len(self.target.classes)
         if (
             (self.predictor.n_columns, self.predictor.n_classes) != (len(self.encoder.owners), n_classes)
+            or (self.predictor.reads_terms and all(column.kind != "text" for column in self.encoder.columns))
+            or not (self.threshold is None or (n_classes == 2 and 0 < self.threshold < 1))
             or (self.bands is None) != bool(n_classes)
             or METRICS[self.diagnosis.metric].for_classes != bool(n_classes)
         ):
@@ -59,10 +65,20 @@ class TableModel:
             raise AttributeError("A regression has no classes.")
         return self.target.classes
 
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """Each candidate of the portfolio, best first, with its validation loss and its weight in the model."""
+        schema = {
+            "candidate": pl.String,
+            **dict.fromkeys(["loss", "weight", "seconds"], pl.Float64),
+            "remark": pl.String,
+        }
+        return pl.DataFrame([astuple(standing) for standing in self.standings], schema, orient="row")
+
     def predict(self, rows: Any, **reading: Unpack[Reading]) -> Array:
-        """The most probable label, or the predicted number, of each row."""
+        """The most probable label (or the one that the threshold picks), or the predicted number, of each row."""
         predicted = self._read_and_predict(rows, reading)
-        return self.classes_[predicted.argmax(axis=1)] if self.target.labels else predicted
+        return self.classes_[self._choices(predicted)] if self.target.labels else predicted
 
     def predict_proba(self, rows: Any, **reading: Unpack[Reading]) -> Floats:
         """`(n_rows, n_classes)` probabilities, in the order of `classes_`."""
@@ -71,20 +87,18 @@ class TableModel:
         return self._read_and_predict(rows, reading)
 
     def predict_table(self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]) -> pl.DataFrame:
-        """What `whyfit predict` writes: the `keep` columns, `prediction`, then the probabilities or a 90% range."""
+        """What `whyfit predict` writes: the `keep` columns, `prediction`, then the probabilities or a range."""
         notes = Notes()
         cells = read_cells(rows, reading, notes)
-        kept = [cells.frame[cells.find(name)] for name in dict.fromkeys([keep] if isinstance(keep, str) else keep)]
+        return with_kept(cells, keep, self.output_columns(cells, reading, notes))
+
+    def output_columns(self, cells: Cells, reading: Reading, notes: Notes) -> dict[str, Any]:
         predicted = self._predict(cells, reading, notes)
         if self.bands is not None:
             low, high = self.bands.around(predicted)
-            columns: dict[str, Any] = {"prediction": predicted, "low": low, "high": high}
-        else:
-            columns = {"prediction": pl.Series(self.target.labels).gather(predicted.argmax(axis=1))}
-            columns |= {f"probability_{name}": predicted[:, k] for k, name in enumerate(self.target.names)}
-        if clashes := [column.name for column in kept if column.name in columns]:
-            raise InputError(f"Cannot keep {clashes[0]!r}: the output has a column of that name.")
-        return pl.DataFrame({column.name: column for column in kept} | columns)
+            return {"prediction": predicted, "low": low, "high": high}
+        columns = {"prediction": pl.Series(self.target.labels).gather(self._choices(predicted))}
+        return columns | {f"probability_{name}": predicted[:, k] for k, name in enumerate(self.target.names)}
 
     def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluation:
         """Every metric, with its interval, on rows that have the target."""
@@ -92,7 +106,14 @@ class TableModel:
         cells = read_cells(rows, reading, notes)
         new = labelled.read(cells, self.target, self.encoder.columns, self.weight, self.group, reading, notes)
         truth = Truth(
-            new.y, new.weight, new.units, self.target.names, self.target.positive, self.diagnosis.metric, seed
+            new.y,
+            new.weight,
+            new.units,
+            self.target.names,
+            self.target.positive,
+            self.diagnosis.metric,
+            seed,
+            self.threshold,
         )
         return evaluate(truth, self._apply(new.typed, notes))
 
@@ -104,7 +125,12 @@ class TableModel:
         columns = counted(len(self.encoder.features), "column")
         return f"<whyfit model: {self.target.column.name!r} from {columns}, {self.title}>"
 
+    def _choices(self, predicted: Floats) -> Array:
+        return np.asarray(tilted(predicted, self.target.positive, self.threshold).argmax(axis=1))
+
     def _read_and_predict(self, rows: Any, reading: Reading) -> Floats:
+        if not reading and (X := self.encoder.plainly(rows)) is not None:
+            return self.predictor.predict(Inputs(X))
         notes = Notes()
         return self._predict(read_cells(rows, reading, notes), reading, notes)
 
@@ -112,4 +138,12 @@ class TableModel:
         return self._apply(schema.apply(self.encoder.columns, cells, reading, notes), notes)
 
     def _apply(self, typed: pl.DataFrame, notes: Notes) -> Floats:
-        return np.concatenate([self.predictor.predict(X) for X in self.encoder.in_batches(typed, notes)])
+        batches = self.encoder.in_batches(typed, self.predictor.reads_terms, notes)
+        return np.concatenate([self.predictor.predict(inputs) for inputs in batches])
+
+
+def with_kept(cells: Cells, keep: Sequence[str] | str, columns: dict[str, Any]) -> pl.DataFrame:
+    kept = [cells.frame[cells.find(name)] for name in dict.fromkeys([keep] if isinstance(keep, str) else keep)]
+    if clashes := [column.name for column in kept if column.name in columns]:
+        raise InputError(f"Cannot keep {clashes[0]!r}: the output has a column of that name.")
+    return pl.DataFrame({column.name: column for column in kept} | columns)

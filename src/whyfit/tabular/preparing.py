@@ -1,7 +1,7 @@
 """From a user's table and options to the rows, columns and splits that training works on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from whyfit.tabular.labelled import Labelled
 from whyfit.tabular.target import Target, Task
 
 MIN_ROWS = 20
-_TEST_SHARE = 0.2
+_TEST_SHARE, _ENOUGH_TEST_ROWS = 0.2, 12_000
 _STRETCHES = 150  # of time, which are resampled whole: 30 in the test rows
 _WHY_USELESS = {"identifier": "an identifier", "constant": "constant"}
 
@@ -62,6 +62,11 @@ class Prepared:
     development: Ints  # the rows on which every choice is made
     test: Ints
     n_unlabelled: int
+
+    def with_columns(self, names: set[str], reason: str) -> "Prepared":
+        """The others are left out for `reason`."""
+        left_out = self.left_out | {column.name: reason for column in self.columns if column.name not in names}
+        return replace(self, columns=[column for column in self.columns if column.name in names], left_out=left_out)
 
 
 def prepare(
@@ -144,7 +149,8 @@ def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
 
 
 def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[Ints, Ints]:
-    development, test = split(layout, [1 - _TEST_SHARE, _TEST_SHARE], seed)
+    share = min(_TEST_SHARE, _ENOUGH_TEST_ROWS / layout.n_rows) if not (roles.group or roles.time) else _TEST_SHARE
+    development, test = split(layout, [1 - share, share], seed)
     if len(development) < MIN_ROWS / 2 or len(test) < 2:
         raise cannot_split(roles, layout)
     if n_between := layout.n_rows - len(development) - len(test):

@@ -64,12 +64,6 @@ class BoostingRecipe:
         table = bin_table(X, self.table.bins.is_category[columns], rows)
         return replace(self, X=X, table=table, n_leaves=min(self.n_leaves, 10))
 
-    @property
-    def loss(self) -> losses.Loss:
-        if self.truth.classes:
-            return losses.for_classes(len(self.truth.classes))
-        return losses.AbsoluteError() if self.truth.loss == "mae" else losses.SquaredError()
-
     def _fit(
         self,
         rows: Ints,
@@ -92,7 +86,15 @@ class BoostingRecipe:
             n_rounds, rules, max(round(2 / self.learning_rate), 10), tolerance=1e-4, seed=self.truth.seed
         )
         y, weight = self.truth.y[rows], self.truth.weight[rows]
-        return Fitted(fit_booster(self.table.take(rows), y, self.loss, settings, weight, validation, on_round), self.X)
+        return Fitted(
+            fit_booster(self.table.take(rows), y, loss_for(self.truth), settings, weight, validation, on_round), self.X
+        )
+
+
+def loss_for(truth: Truth) -> losses.Loss:
+    if truth.classes:
+        return losses.for_classes(len(truth.classes))
+    return losses.AbsoluteError() if truth.loss == "mae" else losses.SquaredError()
 
 
 def work_in(truth: Truth, rows: Ints) -> int:

@@ -21,6 +21,8 @@ from whyfit.tabular.search import Found
 _MOST_LISTED = 200  # columns in the report
 _MOST_NAMED = 4  # left-out columns in the summary
 _CURVE_TITLES = {
+    "candidates": ("Do more candidates help?", "candidates tried"),
+    "columns": ("Do more columns help?", "columns"),
     "rows": ("Do more rows help?", "training rows"),
     "leaves": ("Do larger trees help?", "leaves per tree"),
     "rounds": ("Do more trees help?", "rounds, in the first fold"),
@@ -36,6 +38,7 @@ class Results:
     found: Found
     names: list[str]  # of the columns, in the model's order
     n_folds: int
+    threshold: float | None
 
 
 def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -> Diagnosis:
@@ -46,9 +49,11 @@ def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -
     summary = [
         ("Score", _score(prepared, evaluation)),
         ("Against", _against(results)),
+        *_threshold(evaluation, results.threshold),
         ("Verdict", verdicts.sentence(verdict, evidence)),
         *(("Warning", finding.message) for finding in findings if finding.severity != "note"),
         ("More rows", _more_rows(evidence.from_rows)),
+        *_model(results.found),
         *(("Next" if i == 1 else "", f"{i}. {step.action}") for i, step in enumerate(advice, 1)),
     ]
     return Diagnosis(
@@ -112,6 +117,20 @@ def _score(prepared: Prepared, evaluation: Evaluation) -> str:
     return f"{', '.join(parts)}, on {evaluation.n_rows:,} {_test_rows(prepared)} that had no part in any choice"
 
 
+def _threshold(evaluation: Evaluation, threshold: float | None) -> list[tuple[str, str]]:
+    if threshold is None:
+        return []
+    rates = ", ".join(f"{name} {with_interval(evaluation.metrics[name])}" for name in ("precision", "recall"))
+    return [("Threshold", f"{short(str(evaluation.positive))} from a chance of {figure(threshold)}: {rates}")]
+
+
+def _model(found: Found) -> list[tuple[str, str]]:
+    voters = sorted((each for each in found.leaderboard if each.weight), key=lambda each: -each.weight)
+    names = ", ".join(dict.fromkeys(each.candidate.split(" (")[0].split(",")[0] for each in voters[:3]))
+    led = f", led by {names}" * (len(voters) > 1)
+    return [("Model", f"{found.title}{led}; {counted(len(found.leaderboard), 'candidate')} tried.")] if voters else []
+
+
 def _test_rows(prepared: Prepared) -> str:
     if prepared.test[0] >= prepared.layout.n_rows:
         return "rows of the test file"
@@ -126,8 +145,9 @@ def _against(results: Results) -> str:
     gains = {"constant": results.evidence.over_constant, "one_column": results.over_one_column}
     parts = []
     for name, label in _baseline_names(results).items():
+        value = results.baselines[name].value
         remark = " (better)" if gains[name].high < 0 else " (a tie)" if gains[name].low <= 0 else ""
-        parts.append(f"{label} {figure(results.baselines[name].value, results.evaluation.score.value)}{remark}")
+        parts.append(f"{label} {figure(value, min(abs(value), abs(results.evaluation.score.value)))}{remark}")
     return "   ".join(parts)
 
 
@@ -175,10 +195,9 @@ def _learning(results: Results) -> Section:
         LinePlot(
             *_CURVE_TITLES.get(name, ("Does more capacity help?", name)),
             METRICS[curve.metric].title,
-            (
-                Line("validation rows", curve.x, curve.validation),
-                Line("training rows", curve.x, curve.training),
-            ),
+            (Line("validation rows", curve.x, curve.validation), Line("training rows", curve.x, curve.training))[
+                : 1 + bool(curve.training)
+            ],
         )
         for name, curve in results.found.curves.items()
     )
@@ -186,21 +205,26 @@ def _learning(results: Results) -> Section:
         "A flexible model fits its training rows by design, so a gap between the two lines proves nothing. What "
         "counts is whether the validation line still falls where the rows or the capacity are greatest."
     )
-    gains = (
-        f"On the validation rows, the last doubling of the rows {effect(results.evidence.from_rows)}. "
-        f"The last step up in capacity {effect(results.evidence.from_capacity)}."
-    )
+    gains = f"On the validation rows, the last doubling of the rows {effect(results.evidence.from_rows)}."
+    if results.evidence.from_capacity is not None:
+        step = "second half of the search" if results.found.leaderboard else "last step up in capacity"
+        gains += f" The {step} {effect(results.evidence.from_capacity)}."
     if results.evidence.from_boosting is not None:
         gains += f" Boosting instead {effect(results.evidence.from_boosting)}."
     return Section("Why is it not better?", (explanation, gains), plots)
 
 
 def _reading(prepared: Prepared, results: Results, truth: Truth, notes: list[str]) -> Section:
-    folds = f"{results.n_folds} folds" if results.n_folds > 1 else "a fifth"
+    found = results.found
     method = (
-        f"The model is {results.found.title}, "
-        f"trained on {len(prepared.development):,} rows with seed {truth.seed}. Its size was chosen on {folds} of them."
+        f"The model is {found.title}, trained on {len(prepared.development):,} rows with seed {truth.seed}. "
+        f"Its choices were made on {counted(results.n_folds, 'validation fold')} of those."
+    ) + " Once it was scored, it was trained again with the test rows too." * found.has_test_rows
+    standings = tuple(
+        (each.candidate, each.remark if each.loss is None else figure(each.loss, each.loss / 10), f"{each.weight:.2f}")
+        for each in found.leaderboard[:30]
     )
+    board = [Table(("candidate", "validation loss", "weight"), standings)] * bool(standings)
     target = prepared.target.column
     rows = [(target.name, "the target", target.reason)]
     rows += [(name, "left out", reason) for name, reason in prepared.left_out.items()]
@@ -210,5 +234,5 @@ def _reading(prepared: Prepared, results: Results, truth: Truth, notes: list[str
     return Section(
         "How it was made",
         (method, *notes[:_MOST_LISTED]),
-        tables=(Table(("column", "kind", "why"), tuple(rows)),),
+        tables=(*board, Table(("column", "kind", "why"), tuple(rows))),
     )

@@ -1,24 +1,42 @@
-"""What the search for a model hands to its diagnosis."""
+"""What the search for a model is given, and what it hands to the diagnosis."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from whyfit.core.arrays import Floats
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.clock import Clock
 from whyfit.core.intervals import Estimate
-from whyfit.diagnosis.trials import Trial
-from whyfit.learners.fitted import Model
+from whyfit.core.notes import Notes
+from whyfit.diagnosis.trials import Bench
 from whyfit.report.diagnosis import Curve
+from whyfit.tabular.ensemble import Ensemble
+from whyfit.tabular.leaderboard import Standing
+from whyfit.tabular.probe import Probe
+from whyfit.tabular.workshop import Workshop
+
+
+@dataclass(frozen=True)
+class Job:
+    workshop: Workshop
+    bench: Bench
+    development: Ints
+    test: Ints
+    owners: Ints  # the user's column that each encoded one comes from
+    probe: Probe
+    clock: Clock
+    notes: Notes
 
 
 @dataclass(frozen=True)
 class Found:
-    model: Model  # fitted on all rows but the test rows
+    model: Ensemble
     title: str  # such as "40 rounds of boosted trees"
-    best: Trial[Any]
-    boosted: Trial[Any]  # the booster that makes the baselines; `best`, unless the user chose another model
-    gains: Floats  # the booster's, by column of the user's
-    leaning: tuple[str, Floats]  # a measure of how much the model uses each such column, and its values
+    of_validation: Floats  # predictions, each by models that had not seen the row
+    of_test: Floats
+    leaning: tuple[str, Floats]  # a measure of how much the model uses each of the user's columns, and its values
     curves: dict[str, Curve]
     from_rows: Estimate
-    from_capacity: Estimate
+    from_capacity: Estimate | None
     from_boosting: Estimate | None = None
+    leaderboard: tuple[Standing, ...] = ()
+    has_test_rows: bool = False  # they joined `model` after `of_test` was made
+    was_interrupted: bool = False

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from whyfit.learners.boosting.quantile_leaves import grow_quantile_tree
 from whyfit.learners.trees.binning import Binned, Bins
 from whyfit.learners.trees.grower import Grower, Objective, TreeRules, useful_threads
 from whyfit.learners.trees.predictor import Tree, Trees
+from whyfit.learners.trees.symmetric import SymmetricGrower
 
 MAX_TARGET = 1e30  # gradients are float32
 
@@ -143,7 +145,10 @@ def _rounds(
     n_outputs, rules = len(objective.raw), replace(settings.rules, max_step=loss.max_step)
     n_growers = min(threads.count(), n_outputs) if 8 * table.words.size < _LARGE_TABLE else 1
     n_parts = min(threads.count() // n_growers, useful_threads(table))
-    growers = [Grower(table, rules, objective, n_parts) for _ in range(n_growers)]
+    growers: list[Any] = [
+        SymmetricGrower(table, rules, objective) if rules.is_symmetric else Grower(table, rules, objective, n_parts)
+        for _ in range(n_growers)
+    ]
     random = np.random.default_rng(settings.seed)
 
     def grow_some(waiting: Iterator[tuple[int, int]], grower: Grower) -> list[tuple[int, Tree]]:
@@ -159,11 +164,11 @@ def _rounds(
             waiting = enumerate((random.bit_generator.random_raw(n_outputs) >> 32).tolist())
             grown = dict(chain.from_iterable(threads.each(partial(grow_some, waiting), growers)))
             for grower in growers if pool_is_needed else ():
-                grower.team.dismiss()
+                grower.rest()
             yield [grown[output] for output in range(n_outputs)]
     finally:
         for grower in growers:
-            grower.team.dismiss()
+            grower.rest()
 
 
 class _Watch:

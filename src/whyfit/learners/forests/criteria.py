@@ -122,19 +122,22 @@ def has_one_number(criterion: int, n_slots: int) -> bool:
 
 @inlined
 def gain_of_one_number(weight: float, left_weight: Lanes, left_sum: Lanes) -> Lanes:
-    """`gain` under Gini or variance for a single slot, which is centred. It takes floats or lanes."""
+    """The gain under Gini or variance for a single slot, which is centred. It takes floats or lanes."""
     return left_sum * left_sum * weight / (left_weight * (weight - left_weight))
 
 
 @inlined
-def gain(criterion: int, totals: Floats, left: Floats) -> float:
-    """`left` and `totals` hold a weight and then each slot's sum, of the left child and of the node."""
-    share, total = left[0] / totals[0], 0.0
+def gain_after(criterion: int, totals: Floats, left: Floats, bucket: Floats) -> float:
+    """Add a bucket to the left child. All three arrays hold a weight and then each slot's sum."""
+    share, total = (left[0] + bucket[0]) / totals[0], 0.0
     if criterion in (GINI, VARIANCE):
-        for slot in range(1, len(left)):
-            excess = left[np.uint64(slot)] - share * totals[np.uint64(slot)]
+        for slot in range(len(left)):  # the weight's own excess is 0
+            left[slot] = moved = left[slot] + bucket[slot]
+            excess = moved - share * totals[slot]
             total = add_in_any_order(total, excess * excess)
         return float(total / (left[0] * (1 - share)))
+    for slot in range(len(left)):
+        left[slot] += bucket[slot]
     for slot in range(1, len(left)):
         right = totals[slot] - left[slot]
         if criterion == POISSON and min(left[slot], right) <= 1e-14 * totals[slot]:

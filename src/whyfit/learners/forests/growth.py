@@ -147,11 +147,20 @@ def _try_column(
     if least + (not has_missing) > greatest:
         return np.nan
 
-    drawn = np.nan
+    drawn, cut = np.nan, least
     if rules.is_random and least < greatest:
-        levels = ranks.levels[ranks.level_starts[column] + least : ranks.level_starts[column] + greatest + 1]
-        drawn = (1 - share) * levels[0] + share * levels[len(levels) - 1]
-        cut = least + int(np.int64(last_within(levels[: len(levels) - 1], drawn)))
+        drawn, cut = _random_cut(ranks.levels[ranks.level_starts[column] :], codes, least, greatest, share)
+    if (
+        (drawn == drawn or least + 1 == greatest)
+        and has_one_number(criterion, n_slots)
+        and not (is_sparse or has_missing)
+    ):
+        found = splitting.gain_of_cut(codes, cut, sample, limits)
+        if not found > best * BETTER:
+            return best
+        new.column, new.drawn, new.cut, new.missing_right = column, drawn, cut, False
+        return found
+    if drawn == drawn:
         n_buckets = splitting.fill_two(codes, cut, buckets, has_missing)
     else:
         most = _MOST_BUCKETS if len(rows) > 2 * _MOST_BUCKETS else _FEWEST_BUCKETS
@@ -171,6 +180,18 @@ def _try_column(
     new.column, new.drawn, new.cut = column, drawn, EVERY_RANK if is_missing_alone else last_left
     new.missing_right = missing_right or is_missing_alone
     return found
+
+
+@inlined
+def _random_cut(levels: Floats, codes: Array, least: int, greatest: int, share: float) -> tuple[float, int]:
+    """A threshold at that share of the way between the extremes, and the last rank within it."""
+    drawn, cut = (1 - share) * levels[least] + share * levels[greatest], least
+    drawn = drawn if levels[least] <= drawn < levels[greatest] else levels[least]  # rounding, or infinity
+    if len(codes) > _FEW_ROWS:
+        return drawn, least + int(np.int64(last_within(levels[least:greatest], drawn)))
+    for code in codes:  # these loads do not wait for each other, as those of a search would
+        cut = max(cut, code * (levels[code] <= drawn))
+    return drawn, cut
 
 
 @spliced
@@ -207,9 +228,10 @@ def _divide(ranks: Ranks, space: Workspace, split: Record, node: Record) -> int:
             codes[spare[i]] = space.buckets.of_row[i]
     else:
         gather(ranks, split.column, rows, codes)
-    first_right, has_missing = np.uint16(EVERY_RANK), False
+    last_left, first_right, has_missing = np.uint16(0), np.uint16(EVERY_RANK), False
     for i in range(len(rows)):
         first_right = min(first_right, codes[i] if codes[i] > cut else np.uint16(EVERY_RANK))
+        last_left = max(last_left, codes[i] if codes[i] <= cut else np.uint16(0))
         has_missing |= codes[i] == 0
 
     wrap, n_left = np.uint16(split.missing_right), np.uint64(0)  # less 1, rank 0 becomes the greatest
@@ -224,7 +246,7 @@ def _divide(ranks: Ranks, space: Workspace, split: Record, node: Record) -> int:
     node.column = 2 * split.column + missing_right
     node.threshold = np.inf
     if cut != EVERY_RANK:
-        node.threshold = threshold_between(ranks, split.column, int(cut), int(first_right), split.drawn)
+        node.threshold = threshold_between(ranks, split.column, int(last_left), int(first_right), split.drawn)
     return len(rows) - len(right)
 
 

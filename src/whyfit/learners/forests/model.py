@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,7 @@ NODE = np.dtype(
 )
 FACTS = np.dtype([("n_rows", np.int64), ("weight", np.float64), ("impurity", np.float64)])
 
+_FEW_ROWS, _ROOT = 4, np.zeros(1, np.int64)
 _BLOCK = 256  # rows that step down together
 _CELLS_AT_ONCE = 2**20
 
@@ -109,13 +111,23 @@ class Forest:
         if X.ndim != 2 or X.shape[1] != self.n_columns:
             raise ValueError(f"X has shape {X.shape}, but the model takes {self.n_columns} columns.")
 
+        if 0 < len(sums) <= _FEW_ROWS < len(self.trees):  # a call for each tree would take longer than the walks
+            for rows, block in _dense_blocks(X, 0, len(sums)):
+                _walk(*self._joined, block, sums[rows], leaves[0])
+            return
+
         def work(start: int, stop: int) -> None:
             for rows, block in _dense_blocks(X, start, stop):
                 own_sums = sums[rows]
                 for tree, own_leaves in zip(self.trees, leaves, strict=True):
-                    _walk(tree.nodes, tree.values, block, own_sums, own_leaves[rows])
+                    _walk(tree.nodes, tree.values, _ROOT, block, own_sums, own_leaves[rows])
 
         threads.for_blocks(work, X.shape[0], 12 * len(self.trees) * (X.shape[0] > 1000))
+
+    @cached_property
+    def _joined(self) -> tuple[Records, Floats, Ints]:
+        nodes, values = zip(*((tree.nodes, tree.values) for tree in self.trees), strict=True)
+        return np.concatenate(nodes), np.concatenate(values), np.cumsum([0, *map(len, nodes[:-1])])
 
 
 def _dense_blocks(X: Matrix, start: int, stop: int) -> Iterator[tuple[slice, Floats]]:
@@ -147,14 +159,15 @@ def _width(nodes: Records, values: Floats) -> int:
 
 
 @kernel
-def _walk(nodes: Records, values: Floats, X: Array, sums: Floats, leaves: Ints) -> None:
-    """Add each row's leaf's values to `sums`, and note the leaf in `leaves`; either may be empty.
+def _walk(all_nodes: Records, all_values: Floats, roots: Ints, X: Array, sums: Floats, leaves: Ints) -> None:
+    """For the tree at each root, add each row's leaf's values to `sums` and note it in `leaves`; either may be empty.
 
     A block of rows goes down one level at a time, so that no step waits for the one before.
     """
     places, moving = stack_array(_BLOCK, np.uint32), stack_array(_BLOCK, np.uint32)
-    for first in range(0, len(X), _BLOCK):
-        block = X[first : first + _BLOCK]
+    for turn in range(len(roots) * ((len(X) + _BLOCK - 1) // _BLOCK)):
+        first, root = turn // len(roots) * _BLOCK, roots[turn % len(roots)]
+        block, nodes, values = X[first : first + _BLOCK], all_nodes[root:], all_values[root:]
         for i in range(len(block)):
             places[i], moving[i] = 0, i
         n_moving = np.uint64(len(block))

@@ -13,7 +13,7 @@ from whyfit.core.arrays import Array, Floats, Ints, Words
 from whyfit.core.intrinsics import add_in_any_order, count_ones, leading_zeros
 from whyfit.core.kernel import inlined, spliced
 from whyfit.core.lanes import absolute, bits, counting, filled, largest, load, where
-from whyfit.learners.forests.criteria import Sample, gain, gain_of_one_number, has_one_number
+from whyfit.learners.forests.criteria import Sample, gain_after, gain_of_one_number, has_one_number
 
 EVERY_RANK = 2**16 - 1  # as a cut: all rows go left but those that are missing
 BETTER = 1 + 1e-11  # a gain must beat another by more than rounding
@@ -71,6 +71,22 @@ def best_of_few(codes: Floats, n_rows: int, sample: Sample, limits: Limits, to_b
         return to_beat, -1
     best = largest(gains)
     return best, int(-largest(where(best / BETTER <= gains, 0 - cuts, none)))
+
+
+@inlined
+def gain_of_cut(codes: Array, cut: int, sample: Sample, limits: Limits) -> float:
+    """For one number, with no row missing."""
+    weights, amounts, weight = sample.weights, sample.amounts[0], sample.totals[0]
+    n_left, left_weight, left_sum = 0, 0.0, 0.0
+    for i in range(len(codes)):
+        is_left = np.float64(codes[i] <= np.uint16(cut))
+        left_weight = add_in_any_order(left_weight, is_left * weights[i])
+        left_sum = add_in_any_order(left_sum, is_left * amounts[i])
+    for i in range(len(codes) if limits.rows > 1 else 0):
+        n_left += codes[i] <= np.uint16(cut)
+    is_heavy = min(left_weight, weight - left_weight) >= max(limits.weight, _LIGHTEST * weight)
+    is_large = limits.rows == 1 or min(n_left, len(codes) - n_left) >= limits.rows
+    return float(gain_of_one_number(weight, left_weight, left_sum)) if is_heavy and is_large else -np.inf
 
 
 @spliced
@@ -152,9 +168,7 @@ def best_border(
                 left_sum += sums[cell + np.uint64(1)]
                 found = gain_of_one_number(weight, left_weight, left_sum)
             elif sums[cell] > 0:
-                for slot in range(width):
-                    left[slot] += sums[cell + np.uint64(slot)]
-                found = gain(criterion, totals, left)
+                found = gain_after(criterion, totals, left, sums[bucket * width :])
             else:
                 continue
             is_allowed = (left_weight >= lightest) & (weight - left_weight >= lightest)
@@ -178,15 +192,6 @@ def _add_up(
             buckets.sizes[bucket] = 0
         for i in range(n_rows):
             buckets.sizes[of_row[i]] += 1
-    if is_one_number and n_buckets == 2:  # adding to one cell again and again would wait for each store
-        amounts, weight, total, other_weight, other_total = sample.amounts[0], 0.0, 0.0, 0.0, 0.0
-        for i in range(n_rows):
-            weight = add_in_any_order(weight, 0.0 if of_row[i] else weights[i])
-            total = add_in_any_order(total, 0.0 if of_row[i] else amounts[i])
-            other_weight = add_in_any_order(other_weight, weights[i] if of_row[i] else 0.0)
-            other_total = add_in_any_order(other_total, amounts[i] if of_row[i] else 0.0)
-        sums[0], sums[1], sums[2], sums[3] = weight, total, other_weight, other_total
-        return
     for cell in range(n_buckets * (n_slots + 1)):
         sums[cell] = 0.0
     if is_one_number:

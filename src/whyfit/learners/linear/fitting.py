@@ -96,7 +96,7 @@ class Problem:
             able = [*able, "lsqr", "normal"] if is_large and penalty.l2 else ["normal", "lsqr", *able]
             able = ["lsqr", *able] if is_large and not penalty.l2 else able  # it finds the shortest of many answers
         if isinstance(self.loss, Hinge) and penalty.is_smooth and penalty.l2 and not self.design.has_intercept:
-            is_like_text = self.design.is_sparse and self.design.n_columns > _WIDEST_SPARSE_GRAM
+            is_like_text = self.design.is_sparse and self.design.n_columns > self.design.n_rows
             able = ["dual", *able] if self.loss == SHARP_HINGE or is_like_text else [*able, "dual"]
         if solver not in ("auto", *able):
             raise InputError(f"solver={solver!r} cannot take this loss and penalty. Choose from {able}, or 'auto'.")

@@ -32,7 +32,11 @@ class Linear:
         return classes_of(self.link, len(self.coef))
 
     def predict(self, X: Matrix) -> Floats:
-        return from_scores(self.link, self.is_one_vs_rest, scores(X, self.coef, self.intercept))
+        """BLAS is not used, so that a row's last digits do not depend on the other rows."""
+        if not isinstance(X, np.ndarray):
+            return from_scores(self.link, self.is_one_vs_rest, scores(X, self.coef, self.intercept))
+        products = np.einsum("ij,kj->ki", np.ascontiguousarray(X), np.ascontiguousarray(self.coef))
+        return from_scores(self.link, self.is_one_vs_rest, products + self.intercept[:, None])
 
 
 def scores(X: Matrix, coef: Floats, intercept: Floats) -> Floats:

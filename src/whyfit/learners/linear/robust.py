@@ -7,7 +7,7 @@ import numpy as np
 from whyfit.core.arrays import Floats
 from whyfit.core.losses import Huber, SquaredError, robust_spread
 from whyfit.learners.linear.fitting import Fit, Problem, Settings
-from whyfit.learners.linear.model import Linear
+from whyfit.learners.linear.model import Linear, scores
 from whyfit.learners.linear.penalties import Penalty
 
 _FIRST_SCALE, _SMALLEST_SCALE = 0.01, 1e-10  # of the target's spread
@@ -21,6 +21,10 @@ def fit_huber(
     The cost is convex in the coefficients and the scale together, and each is found in turn for the other.
     """
     y, share = problem.targets[0], problem.design.share
+
+    def errors_of(model: Linear) -> Floats:
+        return np.asarray(np.abs(scores(problem.design.X, model.coef, model.intercept)[0] - y))
+
     spread = robust_spread(y[share > 0])
     if start is None:
         start = (
@@ -28,9 +32,7 @@ def fit_huber(
             .fit(Penalty(l2_strength * spread), Settings())
             .model
         )
-    scale = min(
-        max(_best_scale(np.abs(start.predict(problem.design.X) - y), share, epsilon), _FIRST_SCALE * spread), spread
-    )
+    scale = min(max(_best_scale(errors_of(start), share, epsilon), _FIRST_SCALE * spread), spread)
     costs: list[float] = []
     tried: list[tuple[float, float]] = []  # each scale, and how far the next lay from it
     for _ in range(settings.stop.max_iter):
@@ -39,7 +41,7 @@ def fit_huber(
         fit = problem.fit(
             Penalty(l2_strength * scale), replace(settings, stop=replace(settings.stop, tol=rough)), start
         )
-        start, errors = fit.model, np.abs(fit.model.predict(problem.design.X) - y)
+        start, errors = fit.model, errors_of(fit.model)
         last_scale, scale = scale, max(_best_scale(errors, share, epsilon), _SMALLEST_SCALE * spread)
         losses = Huber(epsilon * scale).per_row(errors, np.zeros((1, 1)))
         costs.append(scale + 2 * float(losses @ share) / scale + l2_strength * float((start.coef**2).sum()))

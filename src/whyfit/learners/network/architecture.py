@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple, get_args
 
@@ -47,7 +48,7 @@ class Architecture:
         """Those of the first layer."""
         return self.n_columns + sum(width for _, width in self.embeddings)
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
         return sum(map(math.prod, self._shapes))
 
@@ -62,6 +63,7 @@ class Architecture:
         views = [flat[start:stop].reshape(shape) for (start, stop), shape in zip(borders, self._shapes, strict=True)]
         return Parts(views[:n_layers], views[n_layers:-n_layers], views[-n_layers:])
 
+    @cached_property
     def plan(self) -> Ints:
         """As `propagation.Layers` holds it."""
         starts, n_layers = self._starts[:-1], len(self.widths)

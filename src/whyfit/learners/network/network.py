@@ -34,7 +34,7 @@ class Network:
             raise InputError(f"This network needs {architecture.n_parameters} parameters, in float32 or float64.")
         self.parameters, self.gradient = aligned(dtype, len(parameters)), aligned(dtype, len(parameters))
         self.parameters[:], self.gradient[:] = parameters, 0
-        self._plan, self._code = architecture.plan(), get_args(Activation).index(architecture.activation)
+        self._plan, self._code = architecture.plan, get_args(Activation).index(architecture.activation)
         self._buffers = [np.empty(0, dtype)] * 3
         self._batch: tuple[Rows, int, Array] | None = None
 

@@ -31,6 +31,8 @@ class TreeRules:
     row_share: float = 1.0
     column_share: float = 1.0
     directions: tuple[int, ...] | None = None  # a monotonic constraint per column: -1, 0 or 1
+    is_random: bool = False  # a number gets one random threshold in each leaf
+    is_symmetric: bool = False  # see `symmetric`
 
 
 class Objective(NamedTuple):
@@ -48,7 +50,7 @@ def useful_threads(table: Binned) -> int:
 
 
 class Grower:
-    """Grows one tree after another on the same table. `team.dismiss()` must follow the last."""
+    """Grows one tree after another on the same table. `rest()` must follow the last."""
 
     def __init__(self, table: Binned, rules: TreeRules, objective: Objective, n_parts: int) -> None:
         n_rows, n_bins = table.n_rows, table.bins.n_bins
@@ -72,6 +74,7 @@ class Grower:
         plan["l1_strength"], plan["l2_strength"] = rules.l1_strength, rules.l2_strength
         plan["min_category_rows"] = min(min_rows, MIN_CATEGORY_ROWS)
         plan["row_limit"] = int(rules.row_share * (2**32 - 1))
+        plan["is_random"] = rules.is_random
         plan["is_constrained"] = rules.l1_strength > 0 or any(rules.directions or ())
 
         n_blocks = -(-n_rows // BLOCK)
@@ -113,6 +116,10 @@ class Grower:
         """Add the last tree to `raw`, with these values in its leaves."""
         self.space.values[: len(values)] = values
         growth.run(self.space, growth.ADD, 0, 0, 0)
+
+    def rest(self) -> None:
+        """Give its threads back to the pool."""
+        self.team.dismiss()
 
     def _assist(self, part: int) -> None:
         growth.run(self.space, growth.ASSIST, part, 0, 0)

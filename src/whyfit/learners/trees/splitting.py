@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from whyfit.core.arrays import Ints, Record, Words
+from whyfit.core.elementary import random_bits
 from whyfit.core.intrinsics import half_word, reinterpret, stack_array
 from whyfit.core.kernel import helper, inlined
 from whyfit.learners.trees.binning import MISSING, N_BINS, OTHER
@@ -77,16 +78,25 @@ def _improves(found: int, best: Record) -> Any:
 def search_number(running: Ints, index: int, column: Record, leaf: Record, plan: Record, best: Record) -> None:
     """Try every threshold of a number column, with its missing values on either side."""
     without_missing = stack_array(N_BINS, np.int64)
-    missing = running[MISSING]
+    missing, start, stop = running[MISSING], 0, len(running)
+    if plan.is_random:  # between the first and the last bin that hold any of the leaf's values
+        n_before, n_after = 0, 0
+        for i in range(len(running)):
+            n_before, n_after = n_before + (running[i] == missing), n_after + (running[i] == leaf.total)
+        bits = random_bits(plan.key ^ (leaf.total >> 20), index)
+        start = min(
+            n_before + (max(len(running) - n_before - n_after, 0) * int(np.int64(bits)) >> 32), len(running) - 1
+        )
+        stop = start + 1
     for missing_goes_right in range(2 if missing else 1):
         lefts = running
         if missing_goes_right:
             lefts = without_missing[: len(running)]
             for i in range(len(lefts)):
                 lefts[i] = running[i] - missing
-        found = _best_candidate(lefts, leaf, plan, column.direction, False)
+        found = _best_candidate(lefts[start:stop], leaf, plan, column.direction, False)
         if _improves(found, best):
-            first = last = 255 - (found & 255)
+            first = last = start + 255 - (found & 255)
             while first > MISSING and lefts[last + 1] == lefts[first]:
                 last += 1  # the leaf has no rows in these bins: the cut belongs in the middle of the gap
             best.gain_bits, best.column, best.left = found, index, lefts[first]

@@ -23,6 +23,7 @@ PLAN = np.dtype(
         ("min_category_rows", np.int32),
         ("row_limit", np.uint32),  # a row is sampled if its random bits do not exceed this
         ("is_constrained", np.bool_),  # there is an L1 penalty or a monotonic constraint
+        ("is_random", np.bool_),
         # For the tree; penalties and minima are in packed units
         ("output", np.int64),
         ("key", np.uint32),

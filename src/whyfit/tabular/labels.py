@@ -1,0 +1,126 @@
+"""Several targets at once: a model for each, behind one file and one diagnosis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+import polars as pl
+
+from whyfit.core import modelfile
+from whyfit.core.arrays import Array, Floats
+from whyfit.core.errors import InputError, listing
+from whyfit.core.files import PathLike
+from whyfit.core.intervals import Estimate
+from whyfit.core.metrics import METRICS
+from whyfit.core.notes import Notes
+from whyfit.data.cells import Reading
+from whyfit.data.reading import read_cells
+from whyfit.diagnosis.evaluation import Evaluation
+from whyfit.report.diagnosis import Diagnosis
+from whyfit.report.text import short, with_interval
+from whyfit.tabular.model import TableModel, with_kept
+
+_WORST_FIRST = ("suspect", "no_signal", "both", "high_bias", "high_variance", "cannot_tell", "at_limit", "good")
+
+
+class Evaluations(dict[str, Evaluation]):
+    """By target."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: evaluation.to_dict() for name, evaluation in self.items()}
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{short(name)}: {evaluation}" for name, evaluation in self.items())
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LabelsModel:
+    """Its methods are those of a table model, with a column for each target."""
+
+    job: ClassVar[str] = "labels"
+    __pydantic_config__: ClassVar[dict[str, bool]] = {"arbitrary_types_allowed": True}
+
+    models: tuple[TableModel, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.models) < 2 or len(set(self.targets)) < len(self.models):
+            raise ValueError("the model does not have several targets")
+
+    @property
+    def targets(self) -> list[str]:
+        return [model.target.column.name for model in self.models]
+
+    @property
+    def was_interrupted(self) -> bool:
+        return any(model.was_interrupted for model in self.models)
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        boards = (
+            model.leaderboard.insert_column(0, pl.lit(model.target.column.name).alias("target"))
+            for model in self.models
+        )
+        return pl.concat(boards)
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        """The score and the baselines are means over the targets, and the verdict is the worst one's."""
+        each = dict(zip(self.targets, (model.diagnosis for model in self.models), strict=True))
+        worst = min(each.values(), key=lambda diagnosis: _WORST_FIRST.index(diagnosis.verdict))
+        alike = [diagnosis for diagnosis in each.values() if diagnosis.metric == worst.metric]
+        score = _mean([diagnosis.score for diagnosis in alike])
+        summary = [("Score", f"mean {METRICS[worst.metric].title} {with_interval(score)}")]
+        for name, diagnosis in each.items():
+            lines = [text for label, text in diagnosis.summary if label in ("Score", "Verdict", "Warning", "Threshold")]
+            summary += [(short(name, 9) * (not i), text) for i, text in enumerate(lines)]
+        return replace(
+            worst,
+            subject=f"Predicting {listing(self.targets)}, each by a model of its own.",
+            score=score,
+            metrics={worst.metric: score},
+            baselines={name: _mean([diagnosis.baselines[name] for diagnosis in alike]) for name in worst.baselines},
+            findings=tuple(finding for diagnosis in each.values() for finding in diagnosis.findings),
+            notes=tuple(dict.fromkeys(note for diagnosis in each.values() for note in diagnosis.notes)),
+            summary=tuple(summary),
+            sections=tuple(
+                replace(section, title=f"{short(name)}: {section.title}")
+                for name, diagnosis in list(each.items())[:4]
+                for section in diagnosis.sections[:2]
+            ),
+        )
+
+    def predict(self, rows: Any, **reading: Unpack[Reading]) -> Array:
+        return self.predict_table(rows, **reading).select(f"prediction_{name}" for name in self.targets).to_numpy()
+
+    def predict_proba(self, rows: Any, **reading: Unpack[Reading]) -> Floats:
+        """`(n_rows, n_targets)`: the chance of each target's positive class. All must have two."""
+        if any(len(model.target.labels) != 2 for model in self.models):
+            raise InputError("Not every target has two classes. Call predict_table.")
+        return np.column_stack(
+            [model.predict_proba(rows, **reading)[:, model.target.positive] for model in self.models]
+        )
+
+    def predict_table(self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]) -> pl.DataFrame:
+        """Each column's name has its target's after the first word: `prediction_spam`, `probability_spam_yes`."""
+        notes, columns = Notes(), dict[str, Any]()
+        cells = read_cells(rows, reading, notes)
+        for target, model in zip(self.targets, self.models, strict=True):
+            for name, values in model.output_columns(cells, reading, notes).items():
+                first, _, rest = name.partition("_")
+                columns["_".join(filter(None, [first, target, rest]))] = values
+        return with_kept(cells, keep, columns)
+
+    def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluations:
+        cells = read_cells(rows, reading, Notes())
+        return Evaluations({model.target.column.name: model.evaluate(cells, seed, **reading) for model in self.models})
+
+    def save(self, path: PathLike) -> None:
+        modelfile.save(path, self.job, self)
+
+    def __repr__(self) -> str:
+        return f"<whyfit model: {listing(self.targets)}>"
+
+
+def _mean(estimates: list[Estimate]) -> Estimate:
+    return Estimate(*np.mean([(each.value, each.low, each.high) for each in estimates], axis=0).tolist())

@@ -1,0 +1,1 @@
+"""The default search: many candidates on shared folds, and the best vote among them."""

@@ -1,0 +1,183 @@
+"""The portfolio from first candidate to last fit."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from whyfit.core import blas, threads
+from whyfit.core.arrays import Ints
+from whyfit.core.clock import Clock, OutOfTime, now
+from whyfit.core.errors import counted
+from whyfit.core.products import gemm_for
+from whyfit.core.progress import stage
+from whyfit.data.splits import Layout, k_fold
+from whyfit.diagnosis import trials
+from whyfit.diagnosis.truth import Truth
+from whyfit.features.samples import Inputs
+from whyfit.report.diagnosis import Curve
+from whyfit.tabular.ensemble import Ensemble, Part
+from whyfit.tabular.portfolio import tuning, voting
+from whyfit.tabular.portfolio.contest import Contest, Entry
+from whyfit.tabular.portfolio.learners import Boosting, Network, Shape
+from whyfit.tabular.portfolio.offers import Offer, Situation, first_offer, offers
+from whyfit.tabular.portfolio.teaching import teach
+from whyfit.tabular.search import Found, Job
+from whyfit.tabular.workshop import Fitted
+
+_ENOUGH_ROWS = 9_000  # for validation
+_WORTH_REFITTING = 1.15  # times a fold's rows
+
+
+def planned_seconds(n_rows: int, n_columns: int, n_classes: int) -> float:
+    """The modelled work of a run without a budget."""
+    return float(np.clip(18 * (n_rows * (n_columns + 20) * max(n_classes - 1, 1) ** 0.5 / 2e6) ** 0.6, 0.3, 45))
+
+
+def folds_for(layout: Layout, width: int, truth: Truth, clock: Clock) -> list[tuple[Ints, Ints]]:
+    """The more boosters the time would buy, the more folds. A long table validates on a small part of itself."""
+    shape = Shape(layout.n_rows, min(width, 60), len(truth.classes) if len(truth.classes) > 2 else 1)
+    n_fits = clock.seconds / (400 * Boosting(31).step_seconds(shape))
+    n_parts, n_folds = (
+        (8, 8)
+        if n_fits > 250
+        else (6, 6)
+        if n_fits > 100
+        else (4, 4)
+        if layout.n_rows < 3000
+        else (6, 4)
+        if n_fits > 45
+        else (6, 2)
+    )
+    if layout.n_rows > 6 * _ENOUGH_ROWS:
+        n_parts, n_folds = layout.n_rows // _ENOUGH_ROWS, 2 if n_fits > 8 else 1
+    return k_fold(layout, n_parts, truth.seed, n_folds)
+
+
+def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
+    bench, clock, n_classes = job.bench, job.clock, len(job.bench.truth.classes)
+    everything, n_rows = np.concatenate([job.development, job.test]), int(np.mean([len(own) for own, _ in bench.folds]))
+    joins = bool(job.test[0] < bench.layout.n_rows)  # a test file stays one
+    rows = everything if joins else job.development
+    growth = len(rows) / n_rows if len(rows) > _WORTH_REFITTING * n_rows or bench.layout.time is not None else 0.0
+    contest = Contest(job, Situation(job, n_rows), growth, 0.3 + min(len(job.test) * (n_classes + 1) * 2e-5, 0.5))
+    contest.reserve *= clock.is_real
+    gemm_for(np.dtype(np.float32))  # a BLAS must be loaded before it can be limited
+    with blas.one_thread():
+        with stage("Trying a first model"):
+            first = contest.run(first_offer(contest.situation, contest.effort(0.05)))
+            assert first is not None
+            scout = replace(bench, adjusts=first.trial.adjustment is not None)
+            by_rows, from_rows = trials.by_rows(scout, first.trial, lambda: None)
+        was_interrupted = False
+        try:
+            _compete(contest, method, unlabelled)
+        except KeyboardInterrupt:
+            was_interrupted = True
+            job.notes.add(
+                f"Interrupted: the model is the best vote of the {counted(len(contest.history), 'candidate')} so far."
+            )
+        with stage("Combining the candidates"):
+            predictions = [entry.trial.predicted for entry in contest.entries]
+            vote = voting.decide(predictions, bench.validation)
+            for entry, weight in zip(contest.entries, vote.weights, strict=True):
+                entry.weight = float(weight)
+            voters = [entry for entry in contest.entries if entry.weight]
+            of_folds = _ensemble(voters, [entry.trial.predictors for entry in voters], vote, n_classes)
+            of_test = of_folds.predict(job.workshop.inputs.take(job.test)) if joins else None
+        with stage("Training on all rows"):
+            refits = _refit(contest, voters, rows) if growth and not was_interrupted else [[] for _ in voters]
+    fits = [own or entry.trial.predictors for own, entry in zip(refits, voters, strict=True)]
+    weights, of_validation = {entry.offer.name: entry.weight for entry in voters}, vote.of(predictions)
+    standings = [replace(each, weight=weights.get(name, 0.0)) for name, each in contest.standings.items()]
+    losses = [bench.validation.loss_of(predicted) for _, predicted in contest.history]
+    halfway = [predicted for moment, predicted in contest.history if moment <= contest.history[-1][0] / 2]
+    halfway *= clock.is_real or contest.free < 0.2 * clock.seconds  # or it ran out of candidates, and not of time
+    model = _ensemble(voters, fits, vote, n_classes)
+    return Found(
+        model=model,
+        title=voters[0].offer.name
+        if len(voters) == 1
+        else f"a {'stack' if vote.is_stacked else 'vote'} of {len(voters)} models",
+        of_validation=of_validation,
+        of_test=model.predict(job.workshop.inputs.take(job.test)) if of_test is None else of_test,
+        leaning=(
+            "% of a quick booster's fall in training loss",
+            100 * job.probe.gains / (job.probe.gains.sum() or 1.0),
+        ),
+        curves={
+            "rows": by_rows,
+            "candidates": Curve(bench.truth.loss, tuple(np.arange(len(losses)) + 1.0), (), tuple(losses)),
+        },
+        from_rows=from_rows,
+        from_capacity=bench.validation.gain(halfway[-1], contest.history[-1][1]) if len(halfway) > 1 else None,
+        leaderboard=tuple(sorted(standings, key=lambda each: math.inf if each.loss is None else each.loss)),
+        has_test_rows=any(refits) and joins,
+        was_interrupted=was_interrupted,
+    )
+
+
+def _compete(contest: Contest, method: tuning.Search, unlabelled: Inputs | None) -> None:
+    for_teaching = 0.3 * contest.free * (unlabelled is not None)
+    contest.reserve += for_teaching
+    with stage("Trying candidates") as on_candidate:
+        while contest.free > 0.02 * contest.job.clock.seconds and (offer := _next_offer(contest)):
+            contest.run(offer)
+            on_candidate()
+    if contest.job.clock.is_real:
+        with stage("Tuning"):
+            tuning.tune(contest, method)
+    contest.reserve -= for_teaching
+    if unlabelled is not None:
+        with stage("Learning from unlabelled rows"):
+            teach(contest, unlabelled)
+
+
+def _next_offer(contest: Contest) -> Offer | None:
+    """The most gain per second. A family that has been tried promises as much as it has of the vote, and a little."""
+    free, situation = contest.free, contest.situation
+    share = 0.45 if free > 0.25 * contest.job.clock.seconds else 0.8
+
+    def worth(offer: Offer) -> float:
+        kin = [entry.weight for entry in contest.entries[1:] if entry.offer.learner.family == offer.learner.family]
+        return offer.promise * (0.15 + sum(kin) if kin else 1.0) / (contest.seconds_for(offer) + 0.3 * free)
+
+    fresh = (offer for offer in offers(situation, contest.effort(share)) if offer.name not in contest.standings)
+    return max(
+        (offer for offer in fresh if offer.promise and contest.seconds_for(offer) <= free), key=worth, default=None
+    )
+
+
+def _refit(contest: Contest, voters: list[Entry], rows: Ints) -> list[list[Fitted]]:
+    """Each voter on all rows; none for one that the time did not allow. A spare core gives a network a second seed."""
+    job, fits = contest.job, [list[Fitted]() for _ in voters]
+    deadline = now() + job.clock.left - contest.reserve + 0.04 * job.clock.seconds if job.clock.is_real else math.inf
+    job.workshop.forget()
+
+    def spend(seconds: float) -> None:
+        if now() > deadline:
+            raise OutOfTime
+
+    def refit(task: tuple[int, int]) -> Fitted | None:
+        trial = voters[task[0]].trial
+        earlier = tuple(fitted.learned.learner for fitted in trial.predictors)
+        try:
+            spend(0.0)
+            return job.workshop.fit(trial.recipe.candidate, rows, None, spend, earlier, seed=task[1])
+        except OutOfTime:
+            return None
+
+    order = sorted(range(len(voters)), key=lambda position: -voters[position].seconds)
+    tasks = [(position, 0) for position in order]
+    tasks += [(i, 1) for i in order if isinstance(voters[i].offer.learner, Network) and voters[i].weight >= 0.25]
+    for (position, _), fitted in zip(tasks, threads.each(refit, tasks), strict=True):
+        fits[position] += [fitted] if fitted else []
+    return fits
+
+
+def _ensemble(voters: list[Entry], fits: list[list[Fitted]], vote: voting.Vote, n_classes: int) -> Ensemble:
+    parts = [
+        Part([(fitted.view, fitted.learned) for fitted in own], entry.trial.adjustment, entry.weight)
+        for entry, own in zip(voters, fits, strict=True)
+    ]
+    return Ensemble.of(parts, n_classes, vote.is_stacked and n_classes > 0, vote.adjustment)
