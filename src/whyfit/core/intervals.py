@@ -11,7 +11,7 @@ from whyfit.core.arrays import Floats, Ints
 Statistic: TypeAlias = Callable[[Floats], float]  # of the rows' weights; NaN where it has no value
 
 _MOST_RESAMPLES, _FEWEST_RESAMPLES = 1000, 200
-_ROWS_DRAWN = 1_000_000  # in all, between those two bounds
+_UNITS_DRAWN, _ROWS_DRAWN = 1_000_000, 5_000_000  # in all, between those two bounds
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ def bootstrap(
     random = np.random.default_rng(seed)
     units = np.arange(len(weight)) if units is None else np.unique(units, return_inverse=True)[1]
     n_units = int(units.max()) + 1
-    draws = np.empty((min(max(_ROWS_DRAWN // len(weight), _FEWEST_RESAMPLES), _MOST_RESAMPLES), len(statistics)))
+    affordable = min(_UNITS_DRAWN // n_units, _ROWS_DRAWN // len(weight))
+    draws = np.empty((min(max(affordable, _FEWEST_RESAMPLES), _MOST_RESAMPLES), len(statistics)))
     with np.errstate(invalid="ignore", divide="ignore"):
         values = [float(statistic(weight)) for statistic in statistics.values()]
         for draw in draws:

@@ -16,7 +16,7 @@ import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.intrinsics import add_in_any_order
-from whyfit.core.kernel import inlined, spliced
+from whyfit.core.kernel import helper, inlined, spliced
 from whyfit.core.lanes import Lanes
 
 Criterion = Literal["gini", "entropy", "squared_error", "poisson"]
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     slot_of_class: Ints
 
 
-@spliced
+@helper
 def describe(targets: Targets, rows: Array, sample: Sample, value: Floats) -> tuple[int, float, float]:
     """Fill `sample`, and `value` with the node's prediction.
 

@@ -194,7 +194,7 @@ def _random_cut(levels: Floats, codes: Array, least: int, greatest: int, share: 
     return drawn, cut
 
 
-@spliced
+@helper
 def _list_sparse(ranks: Ranks, column: int, rows: Array, space: Workspace) -> int:
     """Fill `codes` and `entries` with a column's entries in the node, and last, one code that stands for all zeros."""
     places, sample, entries = space.spare_rows, space.sample, space.entries

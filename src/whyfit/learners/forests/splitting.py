@@ -11,7 +11,7 @@ import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints, Words
 from whyfit.core.intrinsics import add_in_any_order, count_ones, leading_zeros
-from whyfit.core.kernel import inlined, spliced
+from whyfit.core.kernel import helper, inlined, spliced
 from whyfit.core.lanes import absolute, bits, counting, filled, largest, load, where
 from whyfit.learners.forests.criteria import Sample, gain_after, gain_of_one_number, has_one_number
 
@@ -89,7 +89,7 @@ def gain_of_cut(codes: Array, cut: int, sample: Sample, limits: Limits) -> float
     return float(gain_of_one_number(weight, left_weight, left_sum)) if is_heavy and is_large else -np.inf
 
 
-@spliced
+@inlined
 def fill_two(codes: Array, cut: int, buckets: Buckets, has_missing: bool) -> int:
     """A bucket for the missing rows if there are any, and one for each side of `cut`; returns their number."""
     of_row = buckets.of_row
@@ -98,7 +98,7 @@ def fill_two(codes: Array, cut: int, buckets: Buckets, has_missing: bool) -> int
     return 2 + has_missing
 
 
-@spliced
+@helper
 def fill(codes: Array, least: int, greatest: int, has_missing: bool, most: int, buckets: Buckets) -> int:
     """Give each row one of up to `most` buckets, a power of two; returns how many. The first and last hold rows."""
     of_row = buckets.of_row
@@ -135,7 +135,7 @@ def _squeeze(of_row: Array, n_buckets: int, buckets: Buckets) -> int:
     return n_taken
 
 
-@spliced
+@helper
 def best_border(
     criterion: int, sample: Sample, n_listed: int, n_rows: int, n_slots: int, buckets: Buckets, n_buckets: int,
     has_missing: bool, limits: Limits, to_beat: float,
