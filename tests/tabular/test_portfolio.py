@@ -233,3 +233,29 @@ def test_the_vote_weighs_independent_errors_and_prunes_what_adds_nothing():
     halves = [small + large / 10, other]
     assert voting.decide(halves, replace(truth, y=small + other)).is_stacked
     assert not voting.decide([y + small / 99, y + large / 99], truth).is_stacked
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_threshold_falls_between_kinds_of_row_and_may_flag_none(seed):
+    random = np.random.default_rng(seed)
+    kind = random.choice(["u", "v"], 1000)
+    table = pl.DataFrame({"kind": kind, "y": random.random(1000) < np.where(kind == "u", 0.2, 0.1)})
+    assert recall_score(table["y"], whyfit.train(table, "y", min_recall=0.5).predict(table)) > 0.5
+    assert not whyfit.train(table, "y", alarm_cost=100, model="linear").predict(table).any()
+
+
+def test_selection_keeps_all_that_a_linear_rule_needs():
+    table = noisy_line(300, n_columns=25).with_columns(y=pl.sum_horizontal(pl.exclude("y")) + pl.col("y") / 10)
+    assert len(whyfit.train(table, "y", select="rfe", model="linear").diagnosis.columns) == 25
+
+
+def test_a_target_that_is_never_negative_is_never_predicted_so():
+    table = noisy_line(400).with_columns(pl.col("y").clip(0))
+    assert whyfit.train(table, "y", model="linear").predict_table(table)["prediction", "low"].to_numpy().min() == 0
+
+
+def test_one_candidate_or_one_test_class_gives_no_confident_verdict():
+    hurried = whyfit.train(noisy_line(6000), "y", budget=1e-6).diagnosis
+    assert (hurried.verdict, hurried.advice[0].how) == ("cannot_tell", "--budget")
+    lopsided = whyfit.train(noisy_line(200).with_columns(y=pl.int_range(200) < 2), "y").diagnosis
+    assert (lopsided.verdict, [finding.kind for finding in lopsided.findings]) == ("cannot_tell", ["small_test"])

@@ -52,6 +52,8 @@ class Evidence:
     from_boosting: Estimate | None = None  # of a booster over another model, on the validation rows
     is_portfolio: bool = False  # its capacity is the time that it has
     has_spare_rows: bool = False  # which the model could not take
+    was_cut_short: bool = False
+    has_one_class: bool = False  # among the test rows
 
 
 def helps(gain: Estimate | None) -> bool:
@@ -87,10 +89,12 @@ def _has_blown_up(evidence: Evidence) -> bool:
 
 
 def _is_scant(evidence: Evidence) -> bool:
-    return evidence.n_test < _FEW_TEST_ROWS or evidence.n_test_units < _FEW_TEST_UNITS
+    return evidence.has_one_class or evidence.n_test < _FEW_TEST_ROWS or evidence.n_test_units < _FEW_TEST_UNITS
 
 
 def decide(evidence: Evidence) -> Verdict:
+    if evidence.has_one_class:
+        return "cannot_tell"
     if (_is_given_away(evidence) or evidence.over_constant.value >= _EXACT) and evidence.n_test >= _FEW_TEST_UNITS:
         return "suspect"
     if _is_scant(evidence) or _has_moved(evidence) or _has_blown_up(evidence):
@@ -103,6 +107,8 @@ def decide(evidence: Evidence) -> Verdict:
         return "both" if helps(evidence.from_rows) else "high_bias"
     if helps(evidence.from_rows):
         return "high_variance"
+    if evidence.was_cut_short:
+        return "cannot_tell"
     gains = evidence.from_rows, evidence.from_capacity, evidence.from_boosting
     return "at_limit" if all(is_small(gain) for gain in gains if gain is not None) else "cannot_tell"
 
@@ -112,6 +118,10 @@ def sentence(verdict: Verdict, evidence: Evidence) -> str:
         return "Cannot tell: the test rows are too unlike the training rows."
     if verdict == "cannot_tell" and _has_blown_up(evidence):
         return "Cannot tell: on the test rows, the model is far worse than a constant."
+    if verdict == "cannot_tell" and evidence.was_cut_short and not _is_scant(evidence):
+        return "Cannot tell: the time allowed too few candidates."
+    if verdict == "high_variance" and not (evidence.from_capacity and is_small(evidence.from_capacity)):
+        return "High variance: the model is short of rows."
     if verdict == "cannot_tell" and is_small(evidence.from_rows) and not _is_scant(evidence):
         return "Cannot tell: more rows did not help, but the other trials are too close to call."
     if verdict == "suspect" and not _is_given_away(evidence):
@@ -142,6 +152,10 @@ def doubts(verdict: Verdict, evidence: Evidence) -> list[Finding]:
         units = counted(evidence.n_test_units, "independent row" if evidence.n_test < _FEW_TEST_UNITS else "group")
         message = f"The score rests on {units}, which is too few for its interval to mean anything."
         found.append(Finding("small_test", "warning", (), message, {"n_units": evidence.n_test_units}))
+    if evidence.has_one_class:
+        found.append(
+            Finding("small_test", "warning", (), "All test rows have the same class, so the score says little.", {})
+        )
     if _has_moved(evidence):
         moved = evidence.from_moved_constant
         message = f"The target has moved: on the test rows, their own average beats training's by {percent(moved)}."
@@ -162,7 +176,9 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
         more_rows = Advice("Use a model that takes all of the rows, such as the default.", None, "no --model")
     tried = "the second half of the search" if evidence.is_portfolio else "a larger model"
     no_tuning = [
-        Advice(f"Skip tuning: {tried} {effect(gain)}.", gain, "no change") for gain in [evidence.from_capacity] if gain
+        Advice(f"Skip tuning: {tried} {effect(gain)}.", gain, "no change")
+        for gain in [evidence.from_capacity]
+        if gain and is_small(gain)
     ]
     option = f"--drop {shlex.quote(evidence.best_column)}"
     by_verdict = {
@@ -185,6 +201,8 @@ def advise(verdict: Verdict, evidence: Evidence) -> tuple[Advice, ...]:
         return (
             Advice("Look for rows with extreme values: a few may carry all of the loss.", None, "inspect the file"),
         )
-    if verdict == "cannot_tell" and is_small(evidence.from_rows):
+    if verdict == "cannot_tell" and evidence.was_cut_short and not _is_scant(evidence):
+        return (larger,)
+    if verdict == "cannot_tell" and is_small(evidence.from_rows) and not _is_scant(evidence):
         return (more_columns,)
     return tuple(by_verdict.get(verdict, [more_rows]))

@@ -53,7 +53,8 @@ def _by_neighbours(sample: Sample, is_category: Mask, method: Method, counts: di
     scaled = np.ascontiguousarray(((values - centre) / spread).filled(0))
     if method == "enn":
         editor = under_sampling.EditedNearestNeighbours()
-        editor.fit_resample(scaled, labels)
+        with warnings.catch_warnings(action="ignore"):
+            editor.fit_resample(scaled, labels)
         return sample.take(np.sort(editor.sample_indices_))
     for label, count in counts.items():
         maker = (over_sampling.SMOTE if method == "smote" else over_sampling.ADASYN)(

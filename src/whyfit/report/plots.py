@@ -67,7 +67,7 @@ def _lines(axes: Axes, plot: LinePlot) -> None:
             )
     axes.set_ylabel(printable(plot.y_label))
     x = plot.lines[0].x
-    if len(x) <= 20 and 0 < 9 * min(x) < max(x):  # the steps of a dial
+    if 0 < 9 * min(x) < max(x) and np.abs(np.diff(np.log(x))).min() > 0.5:  # the steps of a dial
         axes.set_xscale("log")
         axes.set_xticks(x)
         axes.minorticks_off()

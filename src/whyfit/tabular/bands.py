@@ -6,7 +6,7 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, require
 
-_ROWS_IN_SLICE = 300
+_ROWS_IN_SLICE = 80
 _MOST_SLICES = 10
 
 

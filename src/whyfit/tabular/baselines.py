@@ -27,8 +27,10 @@ def best_alone(job: Job) -> tuple[int, Floats]:
     truth, X, is_category = job.bench.truth, job.workshop.inputs.X, job.workshop.kinds.is_category
     n_trees = len(truth.classes) if len(truth.classes) > 2 else 1
     step = len(job.development) // max(_CELLS // n_trees, 30 * n_trees) + 1
-    training, validation = job.bench.folds[-1]
-    bench = replace(job.bench, folds=[(training[::step], validation[::step])], scores_training=False)
+    folds = job.bench.folds[-4 if step == 1 else -1 :]
+    bench = replace(
+        job.bench, folds=[(own[::step], other[:: step // 4 + 1]) for own, other in folds], scores_training=False
+    )
 
     def alone(owner: int) -> Trial[BoostingRecipe]:
         columns = np.flatnonzero(job.owners == owner)[: _CELLS // (40 * n_trees) + 1]

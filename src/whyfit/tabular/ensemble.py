@@ -68,6 +68,7 @@ class Ensemble:
     n_classes: int
     pools_logarithms: bool = False
     adjustment: Adjustment | None = None
+    is_positive: bool = False
 
     def __post_init__(self) -> None:
         adjustments = [self.adjustment, *(voter.adjustment for voter in self.voters)]
@@ -113,7 +114,8 @@ class Ensemble:
             vote = own[0] if len(own) == 1 else np.mean(own, axis=0)
             votes.append(voter.adjustment.apply(vote) if voter.adjustment else vote)
         predicted = pooled(votes, [voter.weight for voter in self.voters], self.pools_logarithms)
-        return self.adjustment.apply(predicted) if self.adjustment else predicted
+        predicted = self.adjustment.apply(predicted) if self.adjustment else predicted
+        return np.maximum(predicted, 0) if self.is_positive else predicted
 
 
 def pooled(votes: Sequence[Floats], weights: Sequence[float], pools_logarithms: bool) -> Floats:

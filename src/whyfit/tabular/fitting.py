@@ -74,7 +74,13 @@ def fit_and_diagnose(prepared: Prepared, options: Options, notes: Notes) -> Tabl
         found = boosted.search(job) if options.model == "boosting" else single.search(FAMILIES[options.model], job)
     with stage("Scoring"):
         validation, names = job.bench.validation, [column.name for column in encoder.columns]
-        threshold = choose_threshold(validation, found.of_validation, options.aim, notes)
+        rows = np.concatenate([own for _, own in job.bench.folds])
+        if not truth.classes and truth.y[job.development].min() >= 0:  # a count or a price is never predicted below 0
+            of_validation, of_test = np.maximum(found.of_validation, 0), np.maximum(found.of_test, 0)
+            found = replace(
+                found, model=replace(found.model, is_positive=True), of_validation=of_validation, of_test=of_test
+            )
+        threshold = choose_threshold(validation, found.of_validation, job.workshop.inputs.X[rows], options.aim, notes)
         found = replace(found, curves=found.curves | curves)
         results = _score(job, found, names, alone or (0, found.of_test), threshold, len(job.development) < n_rows)
     return TableModel(
@@ -163,6 +169,8 @@ def _score(
         from_boosting=found.from_boosting,
         is_portfolio=bool(found.leaderboard),
         has_spare_rows=has_spare_rows,
+        was_cut_short=found.was_cut_short,
+        has_one_class=bool(held_out.classes and np.ptp(held_out.y) == 0),
         **gains,
     )
     evaluation = evaluate(held_out, predicted)

@@ -91,15 +91,17 @@ class LabelsModel:
         )
 
     def predict(self, rows: Any, **reading: Unpack[Reading]) -> Array:
-        return self.predict_table(rows, **reading).select(f"prediction_{name}" for name in self.targets).to_numpy()
+        """`(n_rows, n_targets)`; of objects, unless the targets have one type."""
+        cells = read_cells(rows, reading, Notes())
+        columns = [model.predict(cells, **reading) for model in self.models]
+        return np.array(columns, object if len({column.dtype for column in columns}) > 1 else None).T
 
     def predict_proba(self, rows: Any, **reading: Unpack[Reading]) -> Floats:
         """`(n_rows, n_targets)`: the chance of each target's positive class. All must have two."""
         if any(len(model.target.labels) != 2 for model in self.models):
             raise InputError("Not every target has two classes. Call predict_table.")
-        return np.column_stack(
-            [model.predict_proba(rows, **reading)[:, model.target.positive] for model in self.models]
-        )
+        cells = read_cells(rows, reading, Notes())
+        return np.array([model.predict_proba(cells, **reading)[:, model.target.positive] for model in self.models]).T
 
     def predict_table(self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]) -> pl.DataFrame:
         """Each column's name has its target's after the first word: `prediction_spam`, `probability_spam_yes`."""

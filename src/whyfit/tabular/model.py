@@ -96,6 +96,7 @@ class TableModel:
         predicted = self._predict(cells, reading, notes)
         if self.bands is not None:
             low, high = self.bands.around(predicted)
+            low = np.maximum(low, 0) if self.predictor.is_positive else low
             return {"prediction": predicted, "low": low, "high": high}
         columns = {"prediction": pl.Series(self.target.labels).gather(self._choices(predicted))}
         return columns | {f"probability_{name}": predicted[:, k] for k, name in enumerate(self.target.names)}

@@ -40,3 +40,4 @@ class Found:
     leaderboard: tuple[Standing, ...] = ()
     has_test_rows: bool = False  # they joined `model` after `of_test` was made
     was_interrupted: bool = False
+    was_cut_short: bool = False  # the time allowed too few candidates to show whether more would help

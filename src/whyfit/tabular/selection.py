@@ -1,7 +1,7 @@
-"""Fewer columns: a quick booster is tried on ever more or ever fewer, and the fewest that tie with the best stay."""
+"""Fewer columns: a quick model is tried on ever more or ever fewer, and the fewest that tie with the best stay."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,12 +9,16 @@ from whyfit.core import losses
 from whyfit.core.arrays import Floats, Ints
 from whyfit.diagnosis.trials import Bench, Trial
 from whyfit.features.dense import Dense
+from whyfit.features.samples import Inputs, Kinds
+from whyfit.features.views import Plan
 from whyfit.learners.linear.fitting import Problem, Settings
 from whyfit.learners.linear.objective import Stop
 from whyfit.learners.linear.penalties import L1
 from whyfit.report.diagnosis import Curve
+from whyfit.tabular.portfolio.learners import Line
 from whyfit.tabular.recipe import BoostingRecipe
 from whyfit.tabular.search import Job
+from whyfit.tabular.workshop import Candidate, CandidateRecipe, Workshop
 
 Selection = Literal["forward", "backward", "rfe", "l1"]
 
@@ -34,11 +38,20 @@ def select(job: Job, method: Selection) -> tuple[list[int], Curve]:
     )
     latest = (1 - _SHARE_OF_TIME) * job.clock.left if job.clock.is_real else -np.inf
 
-    def run(columns: list[int]) -> Trial[BoostingRecipe]:
+    def boosting(columns: list[int]) -> Trial[Any]:
         return bench.run(start.on_columns(np.flatnonzero(np.isin(job.owners, columns)), job.development))
 
+    def linear(columns: list[int]) -> Trial[Any]:
+        is_used = np.isin(job.owners, columns)
+        workshop = Workshop(Inputs(X[:, is_used]), Kinds(*(mask[is_used] for mask in job.workshop.kinds)), truth)
+        return bench.run(CandidateRecipe(workshop, Candidate("linear", Plan("squashed"), Line(3))))
+
+    everything = list(range(n_columns))
+    run = min(boosting, linear, key=lambda judge: judge(everything).loss)
     sizes = sorted({*range(1, min(n_columns, 10)), *(round(n_columns * 0.8**i) for i in range(60))} - {0})
-    ranked = np.argsort(-(_l1_strengths(job, bench) if method == "l1" else job.probe.gains), kind="stable").tolist()
+    ranked = np.argsort(
+        -(_l1_strengths(job, bench) if method == "l1" or run is linear else job.probe.gains), kind="stable"
+    ).tolist()
     tried = {n_columns: (ranked, run(ranked))}
     for size in sizes[:-1] if method == "forward" else sizes[-2::-1]:
         if job.clock.left < latest:
@@ -50,7 +63,7 @@ def select(job: Job, method: Selection) -> tuple[list[int], Curve]:
             kept = kept + by_loss[: size - len(kept)]
         else:
             kept, last = tried[min(tried)]
-            kept = kept if method == "l1" else _by_gain(kept, last, job.owners)
+            kept = kept if method == "l1" or run is linear else _by_gain(kept, last, job.owners)
             if method == "backward":
                 doubtful, sure = kept[max(size + 1 - _N_TRIED, 0) :], kept[: max(size + 1 - _N_TRIED, 0)]
                 kept = sure + sorted(doubtful, key=lambda column: -run([c for c in kept if c != column]).loss)
@@ -60,7 +73,8 @@ def select(job: Job, method: Selection) -> tuple[list[int], Curve]:
     least = min(trial.loss for _, trial in tried.values())
     kept = next(tried[size][0] for size in sizes if tried[size][1].loss <= least * (1 + _TIE))
     training, validation = zip(*((tried[size][1].training_loss, tried[size][1].loss) for size in sizes), strict=True)
-    return sorted(kept), Curve(truth.loss, tuple(map(float, sizes)), training, validation)
+    texts = job.owners[job.workshop.kinds.is_word].tolist()  # most of what they say is hidden from both judges
+    return sorted({*kept, *texts}), Curve(truth.loss, tuple(map(float, sizes)), training, validation)
 
 
 def _by_gain(columns: list[int], trial: Trial[BoostingRecipe], owners: Ints) -> list[int]:

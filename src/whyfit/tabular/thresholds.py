@@ -8,6 +8,9 @@ from whyfit.core.arrays import Floats
 from whyfit.core.errors import InputError
 from whyfit.core.notes import Notes
 from whyfit.diagnosis.truth import Truth
+from whyfit.features.statistics import keys_of
+
+_CLEARLY = 0.95
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,15 @@ class Aim:
         return any(vars(self).values())
 
 
-def choose_threshold(truth: Truth, predicted: Floats, aim: Aim, notes: Notes) -> float | None:
-    """None where the most probable class is what is wanted."""
+def choose_threshold(truth: Truth, predicted: Floats, X: Floats, aim: Aim, notes: Notes) -> float | None:
+    """None where the most probable class is what is wanted. `X` has the rows' inputs."""
     if len(truth.classes) != 2 or not (aim or truth.metric.startswith("f1")):
         return None
-    order = np.argsort(-predicted[:, truth.positive], kind="stable")
-    chance, weight, is_positive = (
-        predicted[order, truth.positive],
-        truth.weight[order],
-        truth.y[order] == truth.positive,
-    )
+    # Equal rows differ only by their folds, and the final model will put them all on one side.
+    kinds = np.unique(keys_of(X, tuple(range(X.shape[1]))), return_inverse=True)[1]
+    chance = (np.bincount(kinds, predicted[:, truth.positive]) / np.bincount(kinds))[kinds]
+    order = np.argsort(-chance, kind="stable")
+    chance, weight, is_positive = chance[order], truth.weight[order], truth.y[order] == truth.positive
     ends = np.append(np.flatnonzero(np.diff(chance)), len(chance) - 1)
     thresholds = (chance[ends] + np.append(chance[ends[1:]], 0.0)) / 2
     # A peak of the labels' own curve is partly luck, so for a best value each label is averaged with its probability.
@@ -58,7 +60,12 @@ def choose_threshold(truth: Truth, predicted: Floats, aim: Aim, notes: Notes) ->
                 f"No threshold gave a precision of {aim.min_precision:g}; the best was {hits[best] / called[best]:.2f}."
             )
     elif aim:
-        best = np.argmin((aim.miss_cost or 1) * misses + (aim.alarm_cost or 1) * alarms)
+        miss, alarm = aim.miss_cost or 1, aim.alarm_cost or 1
+        costs, even = np.append(miss * misses + alarm * alarms, miss * hits[-1]), alarm / (alarm + miss)
+        best = costs.argmin()  # the last is for flagging no row
+        if costs[best] >= _CLEARLY * costs[np.count_nonzero(chance[ends] >= even) - 1]:
+            return even  # right for calibrated chances, and free of the validation rows' luck
+        thresholds = np.append(thresholds, (chance[0] + 1) / 2)
     else:
         f1, f1_of_other = (2 * right / (2 * right + misses + alarms + 1e-300) for right in (hits, alarms[-1] - alarms))
         share = {"f1": 1.0, "f1_macro": 0.5}.get(truth.metric, hits[-1] / called[-1])

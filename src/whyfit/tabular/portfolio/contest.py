@@ -126,7 +126,7 @@ class Contest:
         if isinstance(learner, Network):
             self.situation.epochs[entry.offer.name] = best_step(models) + 1, learner.n_steps
         elif isinstance(learner, Boosting) and len(self.entries) == 1 and best_step(models) < 0.9 * learner.n_steps:
-            self.situation.distance = max(best_step(models) * learner.rate, 1.0)
+            self.situation.distance = max(best_step(models) * learner.rate * (learner.leaves / 16) ** 0.4, 1.0)
 
     def _vote(self) -> None:
         truth = self.job.bench.validation

@@ -92,7 +92,7 @@ def first_offer(situation: Situation, effort: float) -> Offer:
     gains, workshop = situation.job.probe.booster.gain_by_column(), situation.job.workshop
     if workshop.inputs.counts is not None and gains[workshop.kinds.is_word].sum() >= gains.sum() / 2:
         return Offer("words", Words(0.5), Plan("squashed", text="words"), 0)
-    learner = Boosting(16, column_share=0.8)
+    learner = Boosting(int(np.clip(situation.n_rows**0.5 / 10, 5, 16)), column_share=0.8)
     n_rounds = int(np.clip(effort / learner.step_seconds(situation.shape(Plan())), 4, 150))
     return Offer(
         "quick boosting", replace(learner, rate=float(np.clip(8 / n_rounds, 0.12, 0.5)), n_steps=n_rounds), Plan(), 0

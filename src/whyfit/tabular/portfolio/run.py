@@ -19,13 +19,14 @@ from whyfit.report.diagnosis import Curve
 from whyfit.tabular.ensemble import Ensemble, Part
 from whyfit.tabular.portfolio import tuning, voting
 from whyfit.tabular.portfolio.contest import Contest, Entry
-from whyfit.tabular.portfolio.learners import Boosting, Network, Shape
+from whyfit.tabular.portfolio.learners import Boosting, Network, Shape, Trees
 from whyfit.tabular.portfolio.offers import Offer, Situation, first_offer, offers
 from whyfit.tabular.portfolio.teaching import teach
 from whyfit.tabular.search import Found, Job
 from whyfit.tabular.workshop import Fitted
 
 _ENOUGH_ROWS = 9_000  # for validation
+_WORTH_A_FOREST = 0.002  # of the loss
 _WORTH_REFITTING = 1.15  # times a fold's rows
 
 
@@ -78,6 +79,7 @@ def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
                 f"Interrupted: the model is the best vote of the {counted(len(contest.history), 'candidate')} so far."
             )
         with stage("Combining the candidates"):
+            _drop_idle_forests(contest)
             predictions = [entry.trial.predicted for entry in contest.entries]
             vote = voting.decide(predictions, bench.validation)
             for entry, weight in zip(contest.entries, vote.weights, strict=True):
@@ -114,6 +116,7 @@ def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
         leaderboard=tuple(sorted(standings, key=lambda each: math.inf if each.loss is None else each.loss)),
         has_test_rows=any(refits) and joins,
         was_interrupted=was_interrupted,
+        was_cut_short=len(contest.history) < 4,
     )
 
 
@@ -146,6 +149,18 @@ def _next_offer(contest: Contest) -> Offer | None:
     return max(
         (offer for offer in fresh if offer.promise and contest.seconds_for(offer) <= free), key=worth, default=None
     )
+
+
+def _drop_idle_forests(contest: Contest) -> None:
+    """They make a model file many times larger, so they must earn more than other members."""
+    truth, others = contest.job.bench.validation, [e for e in contest.entries if not isinstance(e.offer.learner, Trees)]
+
+    def loss_of(entries: list[Entry]) -> float:
+        predictions = [entry.trial.predicted for entry in entries]
+        return truth.loss_of(voting.Vote(voting.greedy(predictions, truth, 12)).of(predictions))
+
+    if 0 < len(others) < len(contest.entries) and loss_of(others) <= (1 + _WORTH_A_FOREST) * loss_of(contest.entries):
+        contest.entries = others
 
 
 def _refit(contest: Contest, voters: list[Entry], rows: Ints) -> list[list[Fitted]]:

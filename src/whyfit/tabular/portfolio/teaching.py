@@ -9,12 +9,15 @@ from whyfit.tabular.portfolio import voting
 from whyfit.tabular.portfolio.contest import Contest
 
 _SURE = 0.9  # the chance of a class, from which a row takes its label
-_MOST_ROWS = 3  # times the labelled ones
+_FEWEST_ROWS, _MOST_ROWS = 0.1, 3  # times the labelled ones
 
 
 def teach(contest: Contest, unlabelled: Inputs) -> None:
     """The taught candidate stays only if it beats the same one without those rows."""
     job, voters = contest.job, [entry for entry in contest.entries if entry.weight]
+    if len(unlabelled) < _FEWEST_ROWS * len(job.development):
+        job.notes.add("The unlabelled rows were left out: they are fewer than a tenth of the others.")
+        return
     truth, pupil = job.bench.truth, min(voters, key=lambda entry: entry.trial.loss)
     order = np.random.default_rng(truth.seed).permutation(len(unlabelled))[: _MOST_ROWS * len(job.development)]
     inputs, vote = unlabelled.take(np.sort(order)), voting.Vote(np.array([entry.weight for entry in voters]))
