@@ -25,7 +25,7 @@ def split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def against_autogluon(budget: float | None, pattern: str) -> None:
-    """Seconds, peak megabytes, and the test loss over that of the better AutoGluon run."""
+    """Seconds, this whole process's peak megabytes, and the test loss over that of the better AutoGluon run."""
     logging.getLogger("whyfit").setLevel(logging.ERROR)
     race.header("table", "seconds", "peak MB", "candidates", "test loss", "over AutoGluon")
     peers, ratios = pd.read_csv(race.DATA / "tables" / "peers.csv").set_index(["table", "peer"])["loss"], []

@@ -52,7 +52,7 @@ def save(path: PathLike, job: str, model: object) -> None:
         _check_size(path, name, len(content))
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=3)
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 def load(path: PathLike, jobs: Mapping[str, Callable[[], type[M]]]) -> M:

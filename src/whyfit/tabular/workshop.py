@@ -17,7 +17,7 @@ from whyfit.learners.linear.model import Linear
 from whyfit.tabular.ensemble import Learned
 from whyfit.tabular.warps import Power, Warp
 
-_KEPT_BYTES = 300 * 2**20  # of prepared rows, for later candidates with the same view
+_KEPT_BYTES = 200 * 2**20  # of prepared rows, for later candidates with the same view
 
 
 class Rows(NamedTuple):

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from whyfit.tabular.workshop import Candidate, CandidateRecipe
 
 _MOST_BYTES = 700 * 2**20  # that the folds of one candidate may hold at once
 _VOTING_ROWS = 6_000  # for the vote that steers the search
-_KEPT = 12  # candidates without a vote, in case the last vote wants them
+_KEPT, _KEPT_BYTES = 12, 150 * 2**20  # candidates without a vote, in case the last vote wants them
+_SECONDS_PER_BYTE = 1.5e-8  # to save
 _SECONDS_PER_CELL = 1.2e-8  # to make a view
 
 
@@ -32,6 +34,10 @@ class Entry:
     trial: Trial[CandidateRecipe]
     seconds: float  # of one fold, on one core
     weight: float = 0.0
+
+    @cached_property
+    def n_bytes(self) -> int:
+        return sum(_bytes_in(fitted.learned) for fitted in self.trial.predictors)
 
 
 @dataclass
@@ -57,9 +63,11 @@ class Contest:
 
     @property
     def free(self) -> float:
-        """The seconds that neither the last fits nor the diagnosis will need."""
+        """The seconds that the last fits, the diagnosis and saving the model will not need."""
         seconds = [entry.seconds * self.growth for entry in self.entries if entry.weight] or [0.0]
-        return self.job.clock.left - self.reserve - max(sum(seconds) / self.n_threads, *seconds)
+        n_bytes = sum(entry.n_bytes for entry in self.entries if entry.weight) / len(self.job.bench.folds)
+        saving = n_bytes * _SECONDS_PER_BYTE * self.job.clock.is_real
+        return self.job.clock.left - self.reserve - saving - max(sum(seconds) / self.n_threads, *seconds)
 
     def effort(self, share: float) -> float:
         """The modelled seconds of a fold, for a candidate that takes this share of the free time."""
@@ -138,4 +146,13 @@ class Contest:
         for entry, weight in zip(self.entries, weights, strict=True):
             entry.weight = self.situation.weights[entry.offer.name] = float(weight)
         idle = sorted((entry for entry in self.entries if not entry.weight), key=lambda entry: entry.trial.loss)
-        self.entries = [entry for entry in self.entries if not any(entry is other for other in idle[_KEPT:])]
+        sizes = np.cumsum([entry.n_bytes for entry in idle])
+        dropped = idle[min(_KEPT, int(sizes.searchsorted(_KEPT_BYTES))) :]
+        self.entries = [entry for entry in self.entries if not any(entry is other for other in dropped)]
+
+
+def _bytes_in(value: object) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    parts = value if isinstance(value, tuple) else vars(value).values() if is_dataclass(value) else ()
+    return sum(map(_bytes_in, parts))

@@ -21,7 +21,7 @@ from whyfit.learners.trees.grower import TreeRules
 from whyfit.tabular.families import fit_linear
 from whyfit.tabular.workshop import Rows
 
-_FOREST_BYTES = 40 * 2**20
+_FOREST_BYTES = 32 * 2**20
 
 
 class Shape(NamedTuple):

@@ -25,7 +25,8 @@ from whyfit.tabular.portfolio.teaching import teach
 from whyfit.tabular.search import Found, Job
 from whyfit.tabular.workshop import Fitted
 
-_ENOUGH_ROWS = 9_000  # for validation
+_FEW_ROWS, _ENOUGH_ROWS = 3_000, 9_000  # for validation
+_FOLDS = ((250, 8, 8), (100, 6, 6), (45, 6, 4), (0, 6, 2))  # from so many boosters: the parts, and those that validate
 _WORTH_A_FOREST = 0.002  # of the loss
 _WORTH_REFITTING = 1.15  # times a fold's rows
 
@@ -39,17 +40,10 @@ def folds_for(layout: Layout, width: int, truth: Truth, clock: Clock) -> list[tu
     """The more boosters the time would buy, the more folds. A long table validates on a small part of itself."""
     shape = Shape(layout.n_rows, min(width, 60), len(truth.classes) if len(truth.classes) > 2 else 1)
     n_fits = clock.seconds / (400 * Boosting(31).step_seconds(shape))
-    n_parts, n_folds = (
-        (8, 8)
-        if n_fits > 250
-        else (6, 6)
-        if n_fits > 100
-        else (4, 4)
-        if layout.n_rows < 3000
-        else (6, 4)
-        if n_fits > 45
-        else (6, 2)
-    )
+    n_parts, n_folds = next(plan for fewest_fits, *plan in _FOLDS if n_fits > fewest_fits)
+    if layout.n_rows < _FEW_ROWS and n_folds < n_parts:
+        n_parts = n_folds = 4
+    n_folds = min(n_folds, 2 * math.ceil(_ENOUGH_ROWS * n_parts / (2 * layout.n_rows)))
     if layout.n_rows > 6 * _ENOUGH_ROWS:
         n_parts, n_folds = layout.n_rows // _ENOUGH_ROWS, 2 if n_fits > 8 else 1
     return k_fold(layout, n_parts, truth.seed, n_folds)
