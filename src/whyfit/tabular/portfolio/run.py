@@ -15,6 +15,7 @@ from whyfit.data.splits import Layout, k_fold
 from whyfit.diagnosis import trials
 from whyfit.diagnosis.truth import Truth
 from whyfit.features.samples import Inputs
+from whyfit.features.views import View
 from whyfit.report.diagnosis import Curve
 from whyfit.tabular.ensemble import Ensemble, Part
 from whyfit.tabular.portfolio import tuning, voting
@@ -185,8 +186,10 @@ def _refit(contest: Contest, voters: list[Entry], rows: Ints) -> list[list[Fitte
 
 
 def _ensemble(voters: list[Entry], fits: list[list[Fitted]], vote: voting.Vote, n_classes: int) -> Ensemble:
-    parts = [
-        Part([(fitted.view, fitted.learned) for fitted in own], entry.trial.adjustment, entry.weight)
-        for entry, own in zip(voters, fits, strict=True)
-    ]
+    views, parts = dict[object, View](), []
+    for entry, own in zip(voters, fits, strict=True):
+        candidate = entry.trial.recipe.candidate
+        kind = candidate.plan, candidate.power, candidate.more_rows  # two threads may each have made the same view
+        pairs = [(views.setdefault((*kind, id(each.validation)), each.view), each.learned) for each in own]
+        parts.append(Part(pairs, entry.trial.adjustment, entry.weight))
     return Ensemble.of(parts, n_classes, vote.is_stacked and n_classes > 0, vote.adjustment)
