@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn import preprocessing
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from whyfit.features.arithmetic import Arithmetic, polynomial, straightening
 from whyfit.features.dense import Dense
 from whyfit.features.imputation import Chained
 from whyfit.features.statistics import PRIOR_ROWS, Statistic
@@ -53,3 +54,11 @@ def test_mice_fills_a_column_from_one_that_tells_it():
     whole = random.normal(size=(1000, 1)) * [1, 50, -3] + [0, 100, 7] + random.normal(0, 0.05, (1000, 3))
     X = np.where(np.arange(1000)[:, None] % 5 == [0, 1, 1], np.nan, whole)
     assert np.abs((Chained.fit(X, np.arange(3)).apply(X) - whole) / whole.std(axis=0)).mean() < 0.03
+
+
+def test_long_tails_get_a_root_or_a_logarithm_and_products_are_all_there():
+    z = np.random.default_rng(0).normal(size=5000)
+    X = np.column_stack([z, np.abs(z) ** 1.5, np.exp(1.5 * z)])
+    terms = straightening(X, [0, 1, 2]) + polynomial([0, 1])
+    squares = preprocessing.PolynomialFeatures((2, 2), include_bias=False).fit_transform(X[:, :2])
+    assert_allclose(Arithmetic(terms).apply(X), np.column_stack([np.sqrt(X[:, 1]), np.log1p(X[:, 2]), squares]))
