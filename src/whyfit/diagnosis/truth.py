@@ -34,6 +34,15 @@ class Truth:
         """The metric by which models are compared: smooth, where the headline metric may be a count."""
         return "log_loss" if self.classes else "mae" if self.metric == "mae" else "rmse"
 
+    @property
+    def n_outputs(self) -> int:
+        """A learner's: one for each class if there are more than two."""
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    def halves(self) -> Ints:
+        """0 or 1 for each row, by a hash of its unit."""
+        return (self.units * 2654435761 >> 16) & 1
+
     def take(self, rows: Ints) -> "Truth":
         return replace(self, y=self.y[rows], weight=self.weight[rows], units=self.units[rows])
 

@@ -25,7 +25,7 @@ def constant(job: Job, n_rows: int) -> Floats:
 def best_alone(job: Job) -> tuple[int, Floats]:
     """Of the columns that a booster leans on most, the one that does best alone, and its test predictions."""
     truth, X, is_category = job.bench.truth, job.workshop.inputs.X, job.workshop.kinds.is_category
-    n_trees = len(truth.classes) if len(truth.classes) > 2 else 1
+    n_trees = truth.n_outputs
     step = len(job.development) // max(_CELLS // n_trees, 30 * n_trees) + 1
     folds = job.bench.folds[-4 if step == 1 else -1 :]
     bench = replace(

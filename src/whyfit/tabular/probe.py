@@ -72,7 +72,7 @@ class Probe:
                 codes[column] = own, len(values)
         predicted = self.booster.predict(X).reshape(len(rows), -1)[:, int(n_classes == 2) :]
         errors = np.ascontiguousarray((as_outputs(truth.y, n_classes) - predicted).T)
-        half = (truth.units * 2654435761 >> 16) & 1
+        half = truth.halves()
 
         def foretold(cross: Cross) -> Floats:
             cells, n_cells = half, 2
@@ -100,7 +100,7 @@ class Probe:
 
 
 def _at_most(rows: Ints, n_cells: int, truth: Truth) -> Ints:
-    n_rows = max(n_cells // (len(truth.classes) if len(truth.classes) > 2 else 1), 200)
+    n_rows = max(n_cells // truth.n_outputs, 200)
     return (
         rows if len(rows) <= n_rows else np.sort(np.random.default_rng(truth.seed).choice(rows, n_rows, replace=False))
     )

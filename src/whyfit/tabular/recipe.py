@@ -99,4 +99,4 @@ def loss_for(truth: Truth) -> losses.Loss:
 
 def work_in(truth: Truth, rows: Ints) -> int:
     """What a round costs, in rows times trees."""
-    return len(rows) * (len(truth.classes) if len(truth.classes) > 2 else 1)
+    return len(rows) * truth.n_outputs

@@ -10,7 +10,6 @@ import numpy as np
 from whyfit.core import threads
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.clock import OutOfTime, now
-from whyfit.core.errors import InputError
 from whyfit.diagnosis.trials import Trial
 from whyfit.features.samples import Sample
 from whyfit.learners.fitted import best_step
@@ -69,16 +68,19 @@ class Contest:
         saving = n_bytes * _SECONDS_PER_BYTE * self.job.clock.is_real
         return self.job.clock.left - self.reserve - saving - max(sum(seconds) / self.n_threads, *seconds)
 
+    @property
+    def _usual_slowness(self) -> float:
+        return float(np.median([*self.slowness.values()] or [1.0]))
+
     def effort(self, share: float) -> float:
         """The modelled seconds of a fold, for a candidate that takes this share of the free time."""
-        usual = float(np.median([*self.slowness.values()] or [1.0]))
-        return share * max(self.free, 0.0) / (self.turns + self.growth / self.n_threads) / usual
+        return share * max(self.free, 0.0) / (self.turns + self.growth / self.n_threads) / self._usual_slowness
 
     def seconds_for(self, offer: Offer) -> float:
         """Its folds, and its part in the last fits."""
         shape, learner = self.situation.shape(offer.plan), offer.learner
         modelled = learner.step_seconds(shape) * learner.n_steps + _SECONDS_PER_CELL * shape.n_rows * shape.width
-        slowness = self.slowness.get(learner.family, float(np.median([*self.slowness.values()] or [1.0])))
+        slowness = self.slowness.get(learner.family, self._usual_slowness)
         return modelled * slowness * (self.turns + self.growth / self.n_threads)
 
     def run(self, offer: Offer, more_rows: Callable[[Ints], Sample] | None = None) -> Entry | None:
@@ -102,7 +104,7 @@ class Contest:
             trial = replace(job.bench, adjusts=adjusts, scores_training=not self.entries).run(recipe)
         except OutOfTime:
             return self._skip(offer, "the time ran out", is_news=False)
-        except (InputError, ValueError, MemoryError, np.linalg.LinAlgError) as error:
+        except (ValueError, MemoryError) as error:
             if not self.entries:
                 raise
             return self._skip(offer, str(error).rstrip(".") or "the memory ran out")

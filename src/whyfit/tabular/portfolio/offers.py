@@ -55,7 +55,7 @@ class Situation:
     def shape(self, plan: Plan) -> Shape:
         """A guess, before the view is made."""
         workshop, bins, n_classes = self.job.workshop, self.job.probe.booster.bins, len(self.job.bench.truth.classes)
-        n_outputs, n_bins = n_classes if n_classes > 2 else 1, bins.n_bins[: bins.n_columns] - 1
+        n_outputs, n_bins = self.job.bench.truth.n_outputs, bins.n_bins[: bins.n_columns] - 1
         if plan.text and (counts := workshop.inputs.counts) is not None:
             return Shape(
                 self.n_rows,

@@ -39,7 +39,7 @@ def planned_seconds(n_rows: int, n_columns: int, n_classes: int) -> float:
 
 def folds_for(layout: Layout, width: int, truth: Truth, clock: Clock) -> list[tuple[Ints, Ints]]:
     """The more boosters the time would buy, the more folds. A long table validates on a small part of itself."""
-    shape = Shape(layout.n_rows, min(width, 60), len(truth.classes) if len(truth.classes) > 2 else 1)
+    shape = Shape(layout.n_rows, min(width, 60), truth.n_outputs)
     n_fits = clock.seconds / (400 * Boosting(31).step_seconds(shape))
     n_parts, n_folds = next(plan for fewest_fits, *plan in _FOLDS if n_fits > fewest_fits)
     if layout.n_rows < _FEW_ROWS and n_folds < n_parts:

@@ -50,7 +50,7 @@ def decide(predictions: Sequence[Floats], truth: Truth) -> Vote:
     vote = Vote(greedy(predictions, truth, 40))
     if len(truth.y) < _FEW_ROWS and len(predictions) > _MOST_VOTERS and np.count_nonzero(vote.weights) > 1:
         vote = Vote(_bagged(predictions, truth))
-    plain, half = vote.of(predictions), (truth.units * 2654435761 >> 16) & 1
+    plain, half = vote.of(predictions), truth.halves()
     if min(np.bincount(half, minlength=2)) < 100 or truth.loss == "mae":
         return vote
 
