@@ -22,6 +22,7 @@ from whyfit.features import resampling
 from whyfit.features.encoding import Encoder
 from whyfit.report.diagnosis import Curve
 from whyfit.tabular import baselines, boosted, selection, single
+from whyfit.tabular.background import Background
 from whyfit.tabular.bands import Bands
 from whyfit.tabular.families import FAMILIES
 from whyfit.tabular.model import TableModel
@@ -87,6 +88,7 @@ def fit_and_diagnose(prepared: Prepared, options: Options, notes: Notes) -> Tabl
         prepared.target,
         encoder,
         found.model,
+        Background.fit(job.workshop.inputs.take(job.development), encoder, found.model, truth.seed),
         found.title,
         None if truth.classes else Bands.fit(validation.y, found.of_validation, options.coverage),
         prepared.roles.weight,

@@ -22,6 +22,7 @@ from whyfit.features.encoding import Encoder
 from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.tabular import labelled
+from whyfit.tabular.background import Background
 from whyfit.tabular.bands import Bands
 from whyfit.tabular.ensemble import Ensemble
 from whyfit.tabular.leaderboard import Standing
@@ -38,6 +39,7 @@ class TableModel:
     target: Target
     encoder: Encoder
     predictor: Ensemble
+    background: Background
     title: str
     bands: Bands | None  # for a regression
     weight: str | None  # the columns that `evaluate` uses where they are present
