@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from importlib import import_module
 
-from benchmarks import boosting, commands, learners, portfolio, reading
+from benchmarks import boosting, commands, diagnosis, learners, portfolio, reading
 
 FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
 
@@ -25,6 +25,11 @@ RACES = {
     "honesty": portfolio.honesty,
     "one-row": portfolio.one_row,
     "text": portfolio.text,
+    "faults": diagnosis.faults,
+    "real-leaks": diagnosis.real_leaks,
+    "forecast": diagnosis.forecast,
+    "advice": diagnosis.advice,
+    "labels": diagnosis.labels,
     **{name: partial(contest, name) for name in FAMILIES},
     "learners-memory": partial(learners.memory, [f"benchmarks.{name}" for name in FAMILIES]),
 }

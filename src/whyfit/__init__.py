@@ -7,8 +7,24 @@ from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
     from whyfit.api import load, read_table
+    from whyfit.tabular.comparing import compare
+    from whyfit.tabular.foreign.diagnosing import diagnose
+    from whyfit.tabular.labelling import worth_labelling
+    from whyfit.tabular.mistakes import mistakes, tags
     from whyfit.tabular.training import train
 
 __version__ = "0.1.0.dev0"
-__all__ = ["InputError", "load", "read_table", "train"]
-__getattr__ = exports(__name__, {"load": "whyfit.api", "read_table": "whyfit.api", "train": "whyfit.tabular.training"})
+__all__ = ["InputError", "compare", "diagnose", "load", "mistakes", "read_table", "tags", "train", "worth_labelling"]
+__getattr__ = exports(
+    __name__,
+    {
+        "compare": "whyfit.tabular.comparing",
+        "diagnose": "whyfit.tabular.foreign.diagnosing",
+        "load": "whyfit.api",
+        "mistakes": "whyfit.tabular.mistakes",
+        "read_table": "whyfit.api",
+        "tags": "whyfit.tabular.mistakes",
+        "train": "whyfit.tabular.training",
+        "worth_labelling": "whyfit.tabular.labelling",
+    },
+)

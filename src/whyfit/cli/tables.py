@@ -36,6 +36,12 @@ def train(
     group: Annotated[str | None, text("Rows that share this value stay on one side of every split.", "COLUMN")] = None,
     time: Annotated[str | None, text("Train on earlier rows, and score on later ones.", "COLUMN")] = None,
     test: Annotated[str | None, text("Score on this table instead of a held-out fifth.", "FILE")] = None,
+    baseline: Annotated[
+        str | None, text("A score to meet, or a column of the present system's predictions.", "NUMBER|COLUMN")
+    ] = None,
+    sensitive: Annotated[
+        list[str] | None, text("Check fairness between its groups. May be repeated.", "COLUMN")
+    ] = None,
     model: Annotated[
         str | None, text("One kind of model, such as boosting, linear or mlp, not a portfolio.", "NAME")
     ] = None,
@@ -63,21 +69,23 @@ def train(
 ) -> None:
     """Train a model on a table, and say why it is not better."""
     started = clock.perf_counter()
+    from whyfit.core.clock import set_aside
     from whyfit.tabular.training import train
 
     settings: dict[str, Any] = {
         "task": task, "metric": metric, "drop": drop or (), "type": options.kinds(types), "weight": weight,
         "group": group, "time": time, "test": test, "model": model, "search": search, "select": select,
         "miss_cost": miss_cost, "alarm_cost": alarm_cost, "min_precision": min_precision, "min_recall": min_recall,
-        "resample": resample, "unlabelled": unlabelled, "coverage": coverage, "seed": seed, **options.reading(context),
+        "resample": resample, "unlabelled": unlabelled, "coverage": coverage, "seed": seed, "budget": budget,
+        "baseline": baseline, "sensitive": sensitive or (), **options.reading(context),
     }  # fmt: skip
     stem = Path(Path(file).name.removesuffix(".gz")).stem
     out = out or Path(f"{'model' if stem in ('', '-') else stem}.whyfit")
-    if budget is not None and budget > 0:
-        budget = max(budget - (clock.perf_counter() - started) - _AROUND_TRAINING, 0.01)
-    _train_and_write(
-        lambda: train(file, target, budget=budget, **settings), out, [file, test, unlabelled], as_json, started
-    )
+    token = set_aside.set(clock.perf_counter() - started + _AROUND_TRAINING)
+    try:
+        _train_and_write(lambda: train(file, target, **settings), out, [file, test, unlabelled], as_json, started)
+    finally:
+        set_aside.reset(token)
 
 
 def demo(

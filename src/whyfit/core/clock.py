@@ -1,9 +1,12 @@
 """The time that a job has left."""
 
 import time
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from whyfit.core.kernel import compile_seconds
+
+set_aside = ContextVar("set_aside", default=0.0)  # the seconds of a budget that a command needs around the job
 
 
 class OutOfTime(Exception):

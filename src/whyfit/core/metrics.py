@@ -27,6 +27,7 @@ class Metric:
     title: str
     prepare: Callable[[Array, Floats, int], Statistic]  # from y, predicted and positive
     for_classes: bool = True
+    is_loss: bool = False  # less is better, down to 0; the others rise to 1
 
     def __call__(self, y: Array, predicted: Floats, weight: Floats | None = None, positive: int = 1) -> float:
         """The metric's value.
@@ -65,9 +66,13 @@ def _share(part: Floats, whole: Floats) -> Floats:
     return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
+def surprise(y: Array, predicted: Floats, floor: float = PROBABILITY_FLOOR) -> Floats:
+    """Each row's log loss."""
+    return np.asarray(-np.log(np.maximum(predicted[np.arange(len(y)), y.astype(np.int64)] * (y >= 0), floor)))
+
+
 def _log_loss(y: Array, predicted: Floats, positive: int) -> Statistic:
-    of_truth = predicted[np.arange(len(y)), y.astype(np.int64)] * (y >= 0)
-    return _mean(-np.log(np.maximum(of_truth, PROBABILITY_FLOOR)))
+    return _mean(surprise(y, predicted))
 
 
 def _rmse(y: Array, predicted: Floats, positive: int) -> Statistic:
@@ -155,7 +160,7 @@ def _average_precision(hits: Floats, alarms: Floats) -> float:
 
 
 METRICS = {
-    "log_loss": Metric("log loss", _log_loss),
+    "log_loss": Metric("log loss", _log_loss, is_loss=True),
     "accuracy": Metric("accuracy", lambda y, predicted, _: _mean(predicted.argmax(axis=1) == y)),
     "precision": Metric("precision", partial(_by_class, _precision, "usual")),
     "recall": Metric("recall", partial(_by_class, _recall, "usual")),
@@ -165,7 +170,7 @@ METRICS = {
     "f1_weighted": Metric("weighted F1", partial(_by_class, _f1, "weighted")),
     "roc_auc": Metric("AUC", partial(_area, _under_roc)),
     "average_precision": Metric("average precision", partial(_area, _average_precision)),
-    "rmse": Metric("RMSE", _rmse, for_classes=False),
-    "mae": Metric("MAE", lambda y, predicted, _: _mean(np.abs(y - predicted)), for_classes=False),
+    "rmse": Metric("RMSE", _rmse, for_classes=False, is_loss=True),
+    "mae": Metric("MAE", lambda y, predicted, _: _mean(np.abs(y - predicted)), for_classes=False, is_loss=True),
     "r2": Metric("R²", _r2, for_classes=False),
 }

@@ -16,6 +16,10 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|rownames?)([\W_]|$)|^(no\.?|#|row|unnamed: 0)$)|[a-z]I[dD]$|^[A-Z]ID$"
 )
+_GROUP_NAME = re.compile(
+    r"(?i:^(user|customer|client|patient|subject|person|participant|account|household|device|session|case|group|"
+    r"speaker|student|employee|member|player|store|site)[\W_]*(id|no|nr|num|number|code|name)?$)"
+)
 _DATE_NAME = re.compile(
     r"(?i:(^|(?<!to)[\W_])(date|datum|fecha|dob|timestamp)([\W_]|$)|^day$|ed_(at|on)$|(birth|start|end|order|due)date$)"
     r"|(?<!To)Date$"
@@ -28,6 +32,15 @@ class Finding(NamedTuple):
     kind: Kind
     reason: str
     converted: Converted
+
+
+def names_a_group(name: str) -> bool:
+    """Whether a column of this name, if its values repeat, is likely to say whose rows they are.
+
+    >>> [names_a_group(name) for name in ("customer_id", "Patient", "caseid", "paid")]
+    [True, True, True, False]
+    """
+    return bool(_ID_NAME.search(name) or _GROUP_NAME.search(name))
 
 
 def decide(column: pl.Series, converter: Converter) -> Finding:

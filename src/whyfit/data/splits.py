@@ -64,6 +64,11 @@ def hold_out(n_rows: int, share: float, seed: int, strata: Array | None = None) 
     return rows
 
 
+def at_most(rows: Ints, n_rows: int, seed: int) -> Ints:
+    """All of `rows`, or so many of them at random."""
+    return rows if len(rows) <= n_rows else np.sort(np.random.default_rng(seed).choice(rows, n_rows, replace=False))
+
+
 def slices_of(y: Floats, n_slices: int = 10) -> Ints:
     """Strata for a numeric target: its quantile ranges."""
     return np.searchsorted(np.quantile(y, np.linspace(0, 1, n_slices + 1)[1:-1]), y)

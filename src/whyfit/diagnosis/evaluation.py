@@ -12,9 +12,10 @@ from whyfit.core.errors import InputError, counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
 from whyfit.data.splits import slices_of
+from whyfit.diagnosis.chapter import Chapter
 from whyfit.diagnosis.truth import Truth
 from whyfit.report import text
-from whyfit.report.sections import Line, LinePlot, MatrixPlot, Plot, Section, Table
+from whyfit.report.sections import Line, LinePlot, MatrixPlot, Plot, Table
 
 _CURVE_POINTS = 100
 _MOST_CLASSES_DRAWN = 30
@@ -39,7 +40,7 @@ class Evaluation:
         curves = {name: {"x": line.x, "y": line.y} for name, line in self.curves.items()}
         return dict(json.loads(json.dumps(asdict(self) | {"curves": curves})))
 
-    def section(self) -> Section:
+    def chapter(self) -> Chapter:
         plots: list[Plot] = []
         if line := self.curves.get("roc"):
             chance = Line("chance", (0, 1), (0, 1), is_reference=True)
@@ -52,7 +53,7 @@ class Evaluation:
             plots.append(LinePlot("True against predicted", "mean prediction", "mean true value", (line, ideal)))
         if 0 < len(self.classes) <= _MOST_CLASSES_DRAWN:
             plots.append(MatrixPlot("Confusion matrix", "predicted", "true", self.classes, self.confusion_matrix))
-        return Section("The test rows in detail", (self._heading(),), tuple(plots), (self._table(),))
+        return Chapter((f"On the test rows: {self._heading()}",), tuple(plots), (self._table(),))
 
     def _heading(self) -> str:
         about = f"are for {self.positive!r}" if self.positive is not None else "are means over the classes"
@@ -72,12 +73,17 @@ class Evaluation:
         return "\n\n".join(parts)
 
 
-def evaluate(truth: Truth, predicted: Floats) -> Evaluation:
+def metrics_for(truth: Truth) -> list[str]:
+    """The headline metric, and then the others that suit the task."""
     names = [name for name, metric in METRICS.items() if metric.for_classes == bool(truth.classes)]
-    if len(truth.classes) > 2:
-        costly = ["roc_auc", "average_precision"] * (predicted.size > _AREA_CELLS or len(truth.classes) > 10)
+    if (n_classes := len(truth.classes)) > 2:
+        costly = ["roc_auc", "average_precision"] * (len(truth.y) * n_classes > _AREA_CELLS or n_classes > 10)
         names = [name for name in names if name not in ["f1", *costly]]
-    estimates = truth.estimate({name: truth.statistic(name, predicted) for name in [truth.metric, *names]})
+    return list(dict.fromkeys([truth.metric, *names]))
+
+
+def evaluate(truth: Truth, predicted: Floats) -> Evaluation:
+    estimates = truth.estimate({name: truth.statistic(name, predicted) for name in metrics_for(truth)})
     if truth.metric not in estimates:
         raise InputError(f"{METRICS[truth.metric].title} has no value here: every row scored has the same target.")
     confusion = (

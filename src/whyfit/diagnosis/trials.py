@@ -16,9 +16,10 @@ from whyfit.learners.calibration import Calibration, Rescaling, adjustment_for
 from whyfit.report.diagnosis import Curve
 
 MORE_CAPACITY, LESS_CAPACITY = "more capacity", "less capacity"
+QUARTER = 1 / 4  # of the rows, from which a forecast looks forward
 
 _TRAINING_SAMPLE = 4_000  # rows on which a training loss is measured
-_SHARES = (1 / 8, 1 / 4, 1 / 2)
+_SHARES = (1 / 8, QUARTER, 1 / 2)
 _WORTH_GROWING = 0.002  # of the loss
 
 
@@ -32,11 +33,14 @@ class Recipe(Protocol):
     def fit(self, training: Ints, validation: Ints) -> Predictor:
         """`validation` may serve for stopping early, and for nothing else."""
 
+
+class Sizable(Recipe, Protocol):
     def variants(self) -> Mapping[str, Self]:
-        """The remedies to try, by name."""
+        """Itself with `MORE_CAPACITY` and with `LESS_CAPACITY`, where it can be had so."""
 
 
 R = TypeVar("R", bound=Recipe)
+S = TypeVar("S", bound=Sizable)
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,12 @@ class Bench:
     scores_training: bool = True
 
     @cached_property
+    def validation_rows(self) -> Ints:
+        return np.concatenate([validation for _, validation in self.folds])
+
+    @cached_property
     def validation(self) -> Truth:
-        return self.truth.take(np.concatenate([validation for _, validation in self.folds]))
+        return self.truth.take(self.validation_rows)
 
     def run(self, recipe: R, share: float = 1.0, on_fold: Callable[[], None] = lambda: None) -> Trial[R]:
         """Fit `recipe` on each fold, or on a `share` of each fold's training rows."""
@@ -94,7 +102,7 @@ class Bench:
         losses = [self.truth.take(thinned(rows)).loss_of(trial.adjusted(own)) for rows, own in pairs]
         return replace(trial, loss=truth.loss_of(trial.predicted), training_loss=float(np.mean(losses or np.nan)))
 
-    def gain(self, before: Trial[R], after: Trial[R]) -> Estimate:
+    def gain(self, before: Trial[Any], after: Trial[Any]) -> Estimate:
         return self.validation.gain(before.predicted, after.predicted)
 
 
@@ -102,7 +110,7 @@ def thinned(rows: Ints) -> Ints:
     return rows[:: len(rows) // _TRAINING_SAMPLE + 1]
 
 
-def climb(bench: Bench, recipe: R, on_fold: Callable[[], None]) -> tuple[list[Trial[R]], Trial[R]]:
+def climb(bench: Bench, recipe: S, on_fold: Callable[[], None]) -> tuple[list[Trial[S]], Trial[S]]:
     """Add capacity, or else take it away, while that helps. Return all trials, small to large, and the best."""
     best = bench.run(recipe, on_fold=on_fold)
     trials = [best]
@@ -125,12 +133,11 @@ def last_step_up(bench: Bench, by_size: Sequence[Trial[R]], best: Trial[R]) -> E
     return bench.gain(pair[0], pair[-1])
 
 
-def by_rows(bench: Bench, best: Trial[R], on_fold: Callable[[], None]) -> tuple[Curve, Estimate]:
-    """The learning curve up to `best`, and the gain from its last doubling of the rows."""
-    trials = [*(bench.run(best.recipe, share, on_fold) for share in _SHARES), best]
-    return curve(bench, [trial.n_training for trial in trials], trials), bench.gain(trials[-2], best)
+def by_rows(bench: Bench, best: Trial[R], on_fold: Callable[[], None] = lambda: None) -> list[Trial[R]]:
+    """Trials on an eighth, a quarter and a half of the rows, and then `best` on all."""
+    return [*(bench.run(best.recipe, share, on_fold) for share in _SHARES), best]
 
 
-def curve(bench: Bench, x: Sequence[float], trials: Sequence[Trial[R]]) -> Curve:
+def curve(bench: Bench, x: Sequence[float], trials: Sequence[Trial[Any]]) -> Curve:
     training, validation = zip(*((trial.training_loss, trial.loss) for trial in trials), strict=True)
     return Curve(bench.truth.loss, tuple(map(float, x)), training, validation)

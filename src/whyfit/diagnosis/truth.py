@@ -1,13 +1,16 @@
 """The right answers, and what is needed to score predictions against them."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from whyfit.core.arrays import Floats, Ints
-from whyfit.core.intervals import Estimate, Statistic, bootstrap
+from whyfit.core.intervals import Estimate, Statistic, bootstrap, reach_of
 from whyfit.core.losses import AbsoluteError, SquaredError
-from whyfit.core.metrics import METRICS
+from whyfit.core.metrics import METRICS, PROBABILITY_FLOOR, surprise
+from whyfit.data.splits import at_most
 
 
 def tilted(predicted: Floats, positive: int, threshold: float | None) -> Floats:
@@ -39,6 +42,11 @@ class Truth:
         """A learner's: one for each class if there are more than two."""
         return len(self.classes) if len(self.classes) > 2 else 1
 
+    @property
+    def power(self) -> int:
+        """That of the loss which is a mean over the rows."""
+        return 2 if self.loss == "rmse" else 1
+
     def halves(self) -> Ints:
         """0 or 1 for each row, by a hash of its unit."""
         return (self.units * 2654435761 >> 16) & 1
@@ -68,16 +76,34 @@ class Truth:
     def estimate(self, statistics: dict[str, Statistic]) -> dict[str, Estimate]:
         return bootstrap(statistics, self.weight, self.units, self.seed)
 
+    def score(self, predicted: Floats) -> Estimate | None:
+        """In the headline metric, if that has a value on these rows."""
+        return self.estimate({"score": self.statistic(self.metric, predicted)}).get("score")
+
+    def row_losses(self, predicted: Floats, floor: float = PROBABILITY_FLOOR) -> Floats:
+        """Each row's part in the loss, before its weight: for RMSE, the squared error."""
+        if self.classes:
+            return surprise(self.y, predicted, floor)
+        return np.asarray(np.abs(predicted - self.y) ** self.power)
+
     def gain(self, before: Floats, after: Floats) -> Estimate:
-        """The share of the loss of `before` that `after` removes, with an interval from paired resamples."""
-        return self.gains(gain=(before, after))["gain"]
+        """The share of the loss of `before` that `after` removes, with a paired interval for the ratio's logarithm."""
+        floor = max(1e-12 * float(np.abs(self.y).max()), 1e-100) ** self.power  # two perfect models tie
+        old, new = (self.weight * (self.row_losses(predicted) + floor) for predicted in (before, after))
+        reach = reach_of(new / new.sum() - old / old.sum(), self.units) / self.power
+        left = float(new.sum() / old.sum()) ** (1 / self.power)
+        return Estimate(1 - left, 1 - left * math.exp(reach), 1 - left * math.exp(-reach))
 
-    def gains(self, **pairs: tuple[Floats, Floats]) -> dict[str, Estimate]:
-        """Several, from the same resamples."""
-        floor = max(1e-12 * float(np.abs(self.y).max()), 1e-300)  # two perfect models tie
 
-        def gain_of(before: Floats, after: Floats) -> Statistic:
-            old, new = self.statistic(self.loss, before), self.statistic(self.loss, after)
-            return lambda weight: 1 - max(new(weight), floor) / max(old(weight), floor)
+class Scored(NamedTuple):
+    """Predictions, each by a model that had not seen its row."""
 
-        return self.estimate({name: gain_of(*pair) for name, pair in pairs.items()})
+    rows: Ints  # their positions in the table
+    truth: Truth
+    predicted: Floats
+
+    def take(self, some: Ints) -> "Scored":
+        return Scored(self.rows[some], self.truth.take(some), self.predicted[some])
+
+    def at_most(self, n_rows: int) -> "Scored":
+        return self.take(at_most(np.arange(len(self.rows)), n_rows, self.truth.seed))

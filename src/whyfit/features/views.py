@@ -34,6 +34,7 @@ class Plan:
     scaling: Scaling = "z-score"
     imputation: Literal["median", "mice"] = "median"
     text: Literal["words", "runs", "ratios"] | None = None  # the last two have runs of characters too
+    without: tuple[int, ...] = ()  # columns
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class View:
         """The view; the training rows in it, with cross-fitted statistics; and which of its columns are categories."""
         X, (is_category, is_word) = sample.inputs.X, kinds
         is_kept, imputation = ~is_word if plan.text else np.ones(len(is_word), bool), None
+        is_kept[list(plan.without)] = False
         if plan.imputation == "mice":
             imputation = Chained.fit(X, np.flatnonzero(~is_category & ~is_word))
             X = imputation.apply(X)

@@ -30,6 +30,43 @@ class Advice:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """A model against a rival, on the same rows and in the headline metric."""
+
+    lead: Estimate  # by how much the model is better
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    factor: int  # times the rows
+    score: Estimate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a remedy did. Its gains are shares of the loss."""
+
+    remedy: str  # such as "more capacity"
+    action: str
+    how: str  # empty where `train` does it by itself
+    loss: float  # on the validation rows, like `gain`
+    gain: Estimate
+    confirmed: Estimate | None  # on the test rows, if it helped on the others
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """The held-out rows with the greatest loss, worst first."""
+
+    rows: tuple[int, ...]  # positions in the table, from 0
+    predictions: tuple[str, ...]
+    shares: tuple[float, ...]  # of the held-out rows' loss
+    target: str
+    table: str  # a fingerprint, by which that table is known again
+
+
+@dataclass(frozen=True)
 class Curve:
     """The loss on training and on validation rows as something grows."""
 
@@ -48,9 +85,15 @@ class Diagnosis:
     score: Estimate  # on rows that had no part in any choice
     metrics: dict[str, Estimate]
     baselines: dict[str, Estimate]
+    comparisons: dict[str, Comparison]  # with the baselines that have predictions
     verdict: Verdict
     findings: tuple[Finding, ...]
     advice: tuple[Advice, ...]
+    forecast: tuple[Forecast, ...]
+    trials: tuple[Outcome, ...]
+    importances: dict[str, Estimate]  # by column: the loss's rise, as a share of it, when the column is shuffled
+    groups: dict[str, list[dict[str, Any]]]  # by sensitive column: each group's counts and rates
+    mistakes: Mistakes
     learning_curves: dict[str, Curve]
     rows: dict[str, int]  # how many had each use
     columns: dict[str, str]  # those used, each with its kind

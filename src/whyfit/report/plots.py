@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from itertools import cycle
 
 import matplotlib
 import numpy as np
@@ -13,7 +14,7 @@ from whyfit.core.printable import printable
 from whyfit.report.sections import BarPlot, LinePlot, MatrixPlot, Plot
 from whyfit.report.text import figure, short
 
-_BLUE, _ORANGE, _GREY = "#2563a8", "#d9772b", "#8a919a"
+_BLUE, _ORANGE, _GREEN, _GREY = "#2563a8", "#d9772b", "#2f8f5b", "#8a919a"
 _STEPS = [1, 2, 5, 10]
 _TICKS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
@@ -52,36 +53,31 @@ def as_svg(plot: Plot) -> str:
 
 
 def _lines(axes: Axes, plot: LinePlot) -> None:
-    colours = iter([_BLUE, _ORANGE] * len(plot.lines))
+    colours = cycle([_BLUE, _ORANGE, _GREEN])
     for line in plot.lines:
+        x, label = range(len(line.x)) if plot.is_dial else line.x, f" {printable(line.label)}"  # "_" would hide it
         if line.is_reference:
-            axes.plot(line.x, line.y, "--", color=_GREY, linewidth=1, label=line.label)
-        else:
-            axes.plot(
-                line.x,
-                line.y,
-                "o-" if len(line.x) <= 20 else "-",
-                color=next(colours),
-                markersize=4,
-                label=line.label,
-            )
+            axes.plot(x, line.y, "--", color=_GREY, linewidth=1, label=label)
+            continue
+        axes.plot(x, line.y, "o-" if len(x) <= 20 else "-", color=(colour := next(colours)), markersize=4, label=label)
+        if line.band:
+            lows, highs = np.transpose(line.band)
+            axes.fill_between(x, lows, highs, color=colour, alpha=0.15, linewidth=0)
     axes.set_ylabel(printable(plot.y_label))
-    x = plot.lines[0].x
-    if 0 < 9 * min(x) < max(x) and np.abs(np.diff(np.log(x))).min() > 0.5:  # the steps of a dial
-        axes.set_xscale("log")
-        axes.set_xticks(x)
-        axes.minorticks_off()
+    if plot.is_dial:
+        ticks = [f"{value:,.0f}" if 100 <= value < 1e7 else f"{value:.3g}" for value in plot.lines[0].x]
+        axes.set_xticks(range(len(ticks)), ticks)
     else:
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=_STEPS))
-    axes.xaxis.set_major_formatter(_TICKS)
-    axes.yaxis.set_major_formatter(_TICKS)
+        axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(4, steps=_STEPS))
+    axes.yaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(5, steps=_STEPS))
     axes.grid(alpha=0.2)
-    axes.legend()
+    if len(plot.lines) > 1:
+        axes.legend()
 
 
 def _bars(axes: Axes, plot: BarPlot) -> None:
     for position, bar in enumerate(plot.bars):
-        axes.barh(position, bar.value, 0.6, color=_GREY if position and bar.interval else _BLUE)
+        axes.barh(position, bar.value, 0.6, color=_GREY if bar.is_muted else _BLUE)
         if bar.interval:
             axes.plot(bar.interval, [position] * 2, color="black", linewidth=1.2)
         end = max(0, bar.value, *bar.interval or ())

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from whyfit.core.intervals import Estimate
+
 
 @dataclass(frozen=True)
 class Table:
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
+    title: str = ""
     type: Literal["table"] = "table"
 
 
@@ -17,6 +20,7 @@ class Line:
     x: tuple[float, ...]
     y: tuple[float, ...]
     is_reference: bool = False  # drawn dashed and grey
+    band: tuple[tuple[float, float], ...] = ()  # each point's interval
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class LinePlot:
     x_label: str
     y_label: str
     lines: tuple[Line, ...]
+    is_dial: bool = False  # x grows by factors, and each of its values gets a tick
     type: Literal["lines"] = "lines"
 
 
@@ -33,6 +38,11 @@ class Bar:
     label: str
     value: float
     interval: tuple[float, float] | None = None
+    is_muted: bool = False
+
+    @staticmethod
+    def of(label: str, estimate: Estimate, is_muted: bool = False) -> "Bar":
+        return Bar(label, estimate.value, (estimate.low, estimate.high), is_muted)
 
 
 @dataclass(frozen=True)
@@ -62,3 +72,4 @@ class Section:
     paragraphs: tuple[str, ...] = ()
     plots: tuple[Plot, ...] = ()
     tables: tuple[Table, ...] = ()
+    code: str = ""

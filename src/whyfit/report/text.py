@@ -32,8 +32,21 @@ def with_interval(estimate: Estimate) -> str:
     return f"{figure(estimate.value, like)} ({figure(estimate.low, like)} to {figure(estimate.high, like)})"
 
 
-def percent(share: Estimate) -> str:
-    return f"{share.value:z.1%} ({share.low:z.1%} to {share.high:z.1%})"
+def percent(share: Estimate, decimals: int = 1) -> str:
+    return "{0:z,.{3}%} ({1:z,.{3}%} to {2:z,.{3}%})".format(share.value, share.low, share.high, decimals)
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def joined(names: Iterable[str]) -> str:
+    """
+    >>> joined(["a", "b", "c"])
+    'a, b and c'
+    """
+    *others, last = map(short, names)
+    return " and ".join(filter(None, [", ".join(others), last]))
 
 
 def effect(gain: Estimate) -> str:
@@ -44,7 +57,7 @@ def effect(gain: Estimate) -> str:
     """
     if gain.value >= 0:
         return f"cut the loss by {percent(gain)}"
-    return f"raised the loss by {percent(Estimate(-gain.value, -gain.high, -gain.low))}"
+    return f"raised the loss by {percent(gain.times(-1))}"
 
 
 def labelled(heading: str, lines: Iterable[tuple[str, str]]) -> str:

@@ -12,39 +12,49 @@ from whyfit.diagnosis.trials import Bench, Trial
 from whyfit.features.views import Plan, View
 from whyfit.learners.fitted import best_step
 from whyfit.report.diagnosis import Curve
+from whyfit.tabular.checks.remedies import on_scout
 from whyfit.tabular.ensemble import Ensemble, Learned, Part
+from whyfit.tabular.job import Job
 from whyfit.tabular.recipe import BoostingRecipe, Fitted
-from whyfit.tabular.search import Found, Job
+from whyfit.tabular.search import Found, swapping
 
 BoostingTrial = Trial[BoostingRecipe]
 
 
-def search(job: Job) -> Found:
+def search(job: Job) -> tuple[Ensemble, Found]:
     bench, development, (inputs, kinds) = job.bench, job.development, (job.workshop.inputs, job.workshop.kinds)
     start = BoostingRecipe.plan(inputs.X, kinds.is_category, bench.truth, development)
     with stage("Choosing the trees' size") as on_fold:
         by_size, best = trials.climb(bench, start, on_fold)
     with stage("Trying fewer rows", 3 * len(bench.folds)) as on_fold:
-        by_rows, from_rows = trials.by_rows(bench, best, on_fold)
-    n_rounds = rounds_for_all_rows(best)
-    with stage("Training on all rows", n_rounds) as on_round:
-        booster = best.recipe.refit(development, n_rounds, on_round).booster
-    gains = np.bincount(job.owners, booster.gain_by_column()).astype(np.float64)
-    n_classes, view = len(bench.truth.classes), View.fit(Plan(), job.workshop.sample(development[:1]), 0, kinds)[0]
-    model = Ensemble.of([Part([(view, Learned(booster, tuple(range(n_classes))))])], n_classes)
-    return Found(
-        model=model,
+        by_rows = trials.by_rows(bench, best, on_fold)
+    with stage("Trying remedies"):
+        remedies = on_scout(job)
+        remedies.curves.pop("leaves", None)
+    n_rounds, n_classes = rounds_for_all_rows(best), len(bench.truth.classes)
+    view = View.fit(Plan(), job.workshop.sample(development[:1]), 0, kinds)[0]
+
+    def model_of(rows: Ints) -> Ensemble:
+        with stage("Training on all rows", n_rounds) as on_round:
+            booster = best.recipe.refit(rows, n_rounds, on_round).booster
+        return Ensemble.of([Part([(view, Learned(booster, tuple(range(n_classes))))])], n_classes)
+
+    scored = model_of(development)
+    model = model_of(job.prepared.all_rows) if job.prepared.apart else scored
+    return model, Found(
         title=f"{counted(n_rounds, 'round')} of boosted trees with up to {best.recipe.n_leaves} leaves",
         of_validation=best.predicted,
-        of_test=model.predict(inputs.take(job.test)),
-        leaning=("% of the fall in training loss", 100 * gains / (gains.sum() or 1.0)),
+        of_test=scored.predict(inputs.take(job.test)),
+        swapped=swapping(job, scored),
+        by_rows=by_rows,
+        remedies=remedies,
+        judge=best,
         curves={
-            "rows": by_rows,
             "leaves": trials.curve(bench, [trial.recipe.n_leaves for trial in by_size], by_size),
             "rounds": _by_rounds(bench, best.predictors[0]),
         },
-        from_rows=from_rows,
         from_capacity=_gain_from_capacity(bench, by_size, best),
+        has_test_rows=model is not scored,
     )
 
 

@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from whyfit.core.arrays import Floats, Ints
+from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.errors import InputError, counted, listing
+from whyfit.core.intervals import Estimate
 from whyfit.core.notes import Notes
 from whyfit.data import categories, schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.copies import units_of
+from whyfit.data.kinds import names_a_group
 from whyfit.data.reading import read_cells
 from whyfit.data.schema import Column
-from whyfit.data.splits import Layout, slices_of, split
-from whyfit.tabular import labelled
+from whyfit.data.splits import Layout, at_most, slices_of, split
+from whyfit.tabular import given, labelled
 from whyfit.tabular import target as targets
 from whyfit.tabular.labelled import Labelled
 from whyfit.tabular.target import Target, Task
@@ -24,6 +26,7 @@ from whyfit.tabular.target import Target, Task
 MIN_ROWS = 20
 _TEST_SHARE, _ENOUGH_TEST_ROWS = 0.2, 12_000
 _STRETCHES = 150  # of time, which are resampled whole: 30 in the test rows
+_FEWEST_STRETCHES = 8
 _WHY_USELESS = {"identifier": "an identifier", "constant": "constant"}
 
 
@@ -37,6 +40,8 @@ class Roles:
     time: str | None = None
     drop: Sequence[str] = ()
     types: Mapping[str, str] | None = None
+    baseline: str | float | None = None  # a column of predictions, or a score
+    sensitive: Sequence[str] = ()
 
     def found_in(self, cells: Cells) -> "Roles":
         """The same roles under the table's own spelling of the names."""
@@ -46,9 +51,21 @@ class Roles:
         )
         drop = [cells.find(name) for name in self.drop]
         types = {cells.find(name): kind for name, kind in (self.types or {}).items()}
-        if target in (weight, group, time, *drop, *types):
+        baseline, sensitive = given.named(self.baseline, cells), [*dict.fromkeys(map(cells.find, self.sensitive))]
+        if target in (weight, group, time, baseline, *drop, *types, *sensitive):
             raise InputError(f"{target!r} is the target, so it can have no other part. --task sets its type.")
-        return Roles(target, weight, group, time, drop, types)
+        return Roles(target, weight, group, time, drop, types, baseline, sensitive)
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """A column by which rows may lean on each other, though the user gave it no such part."""
+
+    column: str
+    role: Literal["time", "group"]
+    values: Array  # each row's time, or its group's number
+    gain: Estimate = Estimate(0.0, 0.0, 0.0)  # noqa: RUF009  # from seeing the neighbours
+    scores: tuple[float, ...] = ()  # without them, and with them
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,43 @@ class Prepared:
     development: Ints  # the rows on which every choice is made
     test: Ints
     n_unlabelled: int
+    copies: Ints  # the rows that repeat an earlier one
+    given: Floats | None  # the baseline's predictions: numbers, class numbers or `(n_rows, 2)` chances; NaN for none
+    sensitive: list[pl.Series]
+    unused_ids: list[pl.Series]  # of columns that the model does not use
+    fingerprint: str
+    has_spare_rows: bool = False  # which are neither for development nor for testing
+    dependences: tuple[Dependence, ...] | None = None  # until they are measured
+    apart: Dependence | None = None  # by which the test rows were chosen
+
+    @property
+    def has_test_file(self) -> bool:
+        return bool(self.test[0] >= self.layout.n_rows)
+
+    @property
+    def all_rows(self) -> Ints:
+        return np.concatenate([self.development, self.test])
+
+    def set_apart(self, dependence: Dependence, seed: int) -> "Prepared":
+        """With the latest rows, or whole groups, for testing; as it is, where that leaves too little to test on."""
+        values, units, share = dependence.values, self.table.units.copy(), len(self.test) / self.layout.n_rows
+        if dependence.role == "time":
+            test = split(Layout(len(values), time=values), [1 - share, share], seed)[1]
+            stretches = slices_of(values[test], _STRETCHES // 5) if len(test) else test
+        else:
+            values = units_of(self.table.typed, self.table.y, values)
+            test = split(replace(self.layout, units=values), [1 - share, share], seed)[1]
+            stretches = values[test]
+        if not len(self.test) / 3 <= len(test) <= 2 * len(self.test) or np.ptp(self.table.y[test]) == 0:
+            return self
+        if len(np.unique(stretches)) >= _FEWEST_STRETCHES:  # which are resampled whole
+            units[test] = len(units) + stretches
+        rows = at_most(
+            np.setdiff1d(np.arange(len(values)), test),
+            len(self.development) if self.has_spare_rows else len(values),
+            seed,
+        )
+        return replace(self, table=self.table._replace(units=units), development=rows, test=test, apart=dependence)
 
     def with_columns(self, names: set[str], reason: str) -> "Prepared":
         """The others are left out for `reason`."""
@@ -84,10 +138,13 @@ def prepare(
     if len(np.unique(table.y)) < 2:
         raise InputError(f"All rows with a weight have the same {roles.target!r}: there is nothing to learn.")
 
+    copies = table.units if roles.group is None else units_of(table.typed, table.y)
+    sources = [(cells, table.rows)]
     time = None if roles.time is None else _times(cells, roles, table.rows, reading)
     if time is not None:  # equal rows at different times are no copies
         moments = table.typed.with_columns(pl.Series(roles.target, time))
         table = table._replace(units=units_of(moments, table.y, labelled.numbered(table.groups)))
+        copies = units_of(moments, table.y) if roles.group else table.units
     layout = Layout(len(table.y), table.y if target.labels else slices_of(table.y), table.units, time)
     if time is not None and len(np.unique(time)) >= _STRETCHES:  # neighbours in time err together
         table = table._replace(units=slices_of(time, _STRETCHES))
@@ -99,9 +156,27 @@ def prepare(
         development, test_rows = np.arange(layout.n_rows), layout.n_rows + np.arange(len(new.y))
         if time is not None and new_cells.match([str(roles.time)])[0]:
             _note_earlier(time, _times(new_cells, roles, new.rows, reading), notes)
-        table = _joined(table, new, columns, notes)
+        table, sources = _joined(table, new, columns, notes), [*sources, (new_cells, new.rows)]
     _note_absent_classes(target, table.y[development], table.y[test_rows], notes)
-    return Prepared(roles, target, columns, left_out, table, layout, development, test_rows, int(np.isnan(y).sum()))
+    ids = [name for name in roles.drop if names_a_group(name)]
+    return Prepared(
+        roles,
+        target,
+        columns,
+        left_out,
+        table,
+        layout,
+        development,
+        test_rows,
+        n_unlabelled=int(np.isnan(y).sum()),
+        copies=np.flatnonzero(copies != np.arange(len(copies))),
+        given=given.predictions(roles.baseline, target, sources, reading, notes)
+        if isinstance(roles.baseline, str)
+        else None,
+        sensitive=given.columns(roles.sensitive, roles.types, sources, reading),
+        unused_ids=[cells.frame[name].gather(sources[0][1]) for name in ids],
+        fingerprint=given.fingerprint(cells, roles.target),
+    )
 
 
 def cannot_split(roles: Roles, layout: Layout) -> InputError:
@@ -120,6 +195,7 @@ def _features(
     """The columns to use, why each other one is left out, and the values of the first."""
     left_out = dict.fromkeys(roles.drop, "dropped")
     left_out |= {name: part for name, part in [(roles.group, "the groups"), (roles.weight, "the weights")] if name}
+    left_out |= {roles.baseline: "the baseline"} if isinstance(roles.baseline, str) else {}
     inferred: tuple[Column, ...] = ()
     if wanted := [name for name in cells.frame.columns if name != roles.target and name not in left_out]:
         types = {name: kind for name, kind in (roles.types or {}).items() if name in wanted}

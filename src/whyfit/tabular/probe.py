@@ -1,6 +1,7 @@
 """A first look at a table, by one quick booster: which columns matter, and which new ones would."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from whyfit.core import losses
 from whyfit.core.arrays import Floats, Ints, Mask
+from whyfit.data.splits import at_most
 from whyfit.diagnosis.truth import Truth
 from whyfit.features.arithmetic import Arithmetic, Term, pairings
 from whyfit.features.statistics import PRIOR_ROWS, Cross
@@ -45,6 +47,7 @@ class Probe:
         bins, order = self.booster.bins, np.argsort(-self.booster.gain_by_column(), kind="stable")
         return [int(column) for column in order if not bins.is_category[column] and bins.n_bins[column] > 3][:count]
 
+    @cached_property
     def useful_terms(self) -> tuple[Term, ...]:
         """Of the ratios, differences, products and sums of the best numbers, those that a booster takes up most."""
         terms, best = (
@@ -100,10 +103,7 @@ class Probe:
 
 
 def _at_most(rows: Ints, n_cells: int, truth: Truth) -> Ints:
-    n_rows = max(n_cells // truth.n_outputs, 200)
-    return (
-        rows if len(rows) <= n_rows else np.sort(np.random.default_rng(truth.seed).choice(rows, n_rows, replace=False))
-    )
+    return at_most(rows, max(n_cells // truth.n_outputs, 200), truth.seed)
 
 
 def _boost(X: Floats, is_category: Mask, truth: Truth) -> Booster:

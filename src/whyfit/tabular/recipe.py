@@ -15,7 +15,11 @@ from whyfit.learners.trees.binning import Binned, bin_table
 from whyfit.learners.trees.grower import TreeRules
 
 _SIZES = (2, 4, 10, 31, 100, 256)  # leaves
-_PACES = ((100_000, 0.05, 1500), (200_000, 0.1, 800), (np.inf, 0.15, 400))  # up to this work: rate, rounds
+_PACES = (
+    (100_000, 0.05, 1500),
+    (200_000, 0.1, 800),
+    (np.inf, 0.15, 400),
+)  # up to so many rows times trees: rate, rounds
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class BoostingRecipe:
     @classmethod
     def plan(cls, X: Floats, is_category: Mask, truth: Truth, development: Ints) -> Self:
         """A starting point that depends on the table's size alone."""
-        pace = next(pace[1:] for pace in _PACES if work_in(truth, development) <= pace[0])
+        pace = next(pace[1:] for pace in _PACES if len(development) * truth.n_outputs <= pace[0])
         n_leaves = 10 if len(development) < 10_000 else 31
         return cls(X, bin_table(X, is_category, development), truth, n_leaves, *pace)
 
@@ -95,8 +99,3 @@ def loss_for(truth: Truth) -> losses.Loss:
     if truth.classes:
         return losses.for_classes(len(truth.classes))
     return losses.AbsoluteError() if truth.loss == "mae" else losses.SquaredError()
-
-
-def work_in(truth: Truth, rows: Ints) -> int:
-    """What a round costs, in rows times trees."""
-    return len(rows) * truth.n_outputs

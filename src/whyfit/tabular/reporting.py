@@ -1,95 +1,48 @@
-"""Putting what training measured into words and sections."""
+"""Putting what was measured into words: the summary, and the sections that no check writes."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from whyfit import __version__
 from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
-from whyfit.core.notes import Notes
-from whyfit.diagnosis import verdict as verdicts
+from whyfit.diagnosis import verdict
+from whyfit.diagnosis.chapter import Chapter
 from whyfit.diagnosis.evaluation import Evaluation
-from whyfit.diagnosis.truth import Truth
-from whyfit.diagnosis.verdict import Evidence
-from whyfit.report.diagnosis import Diagnosis, Finding
-from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, Section, Table
+from whyfit.report.diagnosis import Advice, Curve, Finding, Forecast
+from whyfit.report.sections import Line, LinePlot, Section, Table
 from whyfit.report.text import effect, figure, percent, short, with_interval
+from whyfit.tabular.job import Job
 from whyfit.tabular.preparing import Prepared
 from whyfit.tabular.search import Found
 
 _MOST_LISTED = 200  # columns in the report
 _MOST_NAMED = 4  # left-out columns in the summary
+_MOST_WARNINGS, _MOST_STEPS = 4, 3  # in the summary
 _CURVE_TITLES = {
     "candidates": ("Do more candidates help?", "candidates tried"),
     "columns": ("Do more columns help?", "columns"),
     "rows": ("Do more rows help?", "training rows"),
     "leaves": ("Do larger trees help?", "leaves per tree"),
+    "penalty": ("Does a stronger penalty help?", "penalty"),
     "rounds": ("Do more trees help?", "rounds, in the first fold"),
 }
 
 
-@dataclass(frozen=True)
-class Results:
+class Lines(NamedTuple):
+    """What the summary is made from."""
+
     evaluation: Evaluation
-    baselines: dict[str, Estimate]
-    over_one_column: Estimate
-    evidence: Evidence
-    found: Found
-    names: list[str]  # of the columns, in the model's order
-    n_folds: int
+    against: str
     threshold: float | None
+    verdict: str
+    findings: tuple[Finding, ...]
+    advice: tuple[Advice, ...]
 
 
-def write_up(prepared: Prepared, truth: Truth, results: Results, notes: Notes) -> Diagnosis:
-    evaluation, evidence = results.evaluation, results.evidence
-    verdict = verdicts.decide(evidence)
-    findings = (*verdicts.doubts(verdict, evidence), *_duplicates(prepared))
-    advice = verdicts.advise(verdict, evidence)
-    summary = [
-        ("Score", _score(prepared, evaluation)),
-        ("Against", _against(results)),
-        *_threshold(evaluation, results.threshold),
-        ("Verdict", verdicts.sentence(verdict, evidence)),
-        *(("Warning", finding.message) for finding in findings if finding.severity != "note"),
-        ("More rows", _more_rows(evidence.from_rows)),
-        *_model(results.found),
-        *(("Next" if i == 1 else "", f"{i}. {step.action}") for i, step in enumerate(advice, 1)),
-    ]
-    return Diagnosis(
-        subject=_subject(prepared),
-        metric=truth.metric,
-        score=evaluation.score,
-        metrics=evaluation.metrics,
-        baselines=results.baselines,
-        verdict=verdict,
-        findings=findings,
-        advice=advice,
-        learning_curves=results.found.curves,
-        rows={
-            "training": len(prepared.development),
-            "test": len(prepared.test),
-            "without_target": prepared.n_unlabelled,
-        },
-        columns={column.name: column.kind for column in prepared.columns},
-        left_out=prepared.left_out,
-        notes=tuple(notes.messages),
-        summary=tuple(summary),
-        sections=(
-            _baselines(results),
-            _learning(results),
-            evaluation.section(),
-            _reading(
-                prepared,
-                results,
-                truth,
-                [*notes.messages, *(f.message for f in findings if f.severity == "note")],
-            ),
-        ),
-    )
-
-
-def _subject(prepared: Prepared) -> str:
+def subject(prepared: Prepared) -> str:
     target, y, weight = prepared.target, prepared.table.y, prepared.table.weight
     named = [f"{short(name)} ({reason})" for name, reason in prepared.left_out.items()]
     if len(named) > _MOST_NAMED:
@@ -103,6 +56,24 @@ def _subject(prepared: Prepared) -> str:
         )
     used = counted(len(prepared.columns), "column")
     return f"{counted(len(y), 'row')}, {used} used{left_out}. Predicting {short(target.column.name)} ({about})."
+
+
+def summary(
+    prepared: Prepared, found: Found, lines: Lines, from_rows: Estimate, doubled: Forecast
+) -> tuple[tuple[str, str], ...]:
+    outlook = "Likely to help" if verdict.helps(from_rows) else "Cannot tell"
+    outlook = "Unlikely to help much" if verdict.is_small(from_rows) else outlook
+    return (
+        ("Score", _score(prepared, lines.evaluation)),
+        ("Against", lines.against),
+        *_threshold(lines.evaluation, lines.threshold),
+        ("Verdict", lines.verdict),
+        *[("Warning", each.message) for each in lines.findings if each.severity != "note"][:_MOST_WARNINGS],
+        ("More rows", f"{outlook}: twice as many would give {with_interval(doubled.score)}."),
+        *[("Weak spot", each.message) for each in lines.findings if each.kind == "weak_slice"][:1],
+        *_model(found),
+        *(("Next" * (i == 1), f"{i}. {step.action}") for i, step in enumerate(lines.advice[:_MOST_STEPS], 1)),
+    )
 
 
 def _score(prepared: Prepared, evaluation: Evaluation) -> str:
@@ -132,107 +103,73 @@ def _model(found: Found) -> list[tuple[str, str]]:
 
 
 def _test_rows(prepared: Prepared) -> str:
-    if prepared.test[0] >= prepared.layout.n_rows:
+    if prepared.has_test_file:
         return "rows of the test file"
-    return "later " * bool(prepared.roles.time) + "rows" + " of unseen groups" * bool(prepared.roles.group)
+    role = prepared.apart and prepared.apart.role
+    is_later, is_unseen = bool(prepared.roles.time or role == "time"), bool(prepared.roles.group or role == "group")
+    return "later " * is_later + "rows" + " of unseen groups" * is_unseen
 
 
-def _baseline_names(results: Results) -> dict[str, str]:
-    return {"constant": "constant", "one_column": f"{short(results.evidence.best_column)} alone"}
+def steps(advice: tuple[Advice, ...]) -> Chapter:
+    rows = tuple((f"{i}. {step.action}", step.how) for i, step in enumerate(advice, 1))
+    return Chapter(tables=(Table(("step", "how"), rows),) * bool(rows))
 
 
-def _against(results: Results) -> str:
-    gains = {"constant": results.evidence.over_constant, "one_column": results.over_one_column}
-    parts = []
-    for name, label in _baseline_names(results).items():
-        value = results.baselines[name].value
-        remark = " (better)" if gains[name].high < 0 else " (a tie)" if gains[name].low <= 0 else ""
-        parts.append(f"{label} {figure(value, min(abs(value), abs(results.evaluation.score.value)))}{remark}")
-    return "   ".join(parts)
-
-
-def _more_rows(gain: Estimate) -> str:
-    outlook = (
-        "Likely to help"
-        if verdicts.helps(gain)
-        else "Unlikely to help much"
-        if verdicts.is_small(gain)
-        else "Cannot tell"
-    )
-    return f"{outlook}: going from half of them to all {effect(gain)}."
-
-
-def _duplicates(prepared: Prepared) -> list[Finding]:
-    units = np.asarray(prepared.layout.units)
-    n_copies = 0 if prepared.roles.group else len(units) - len(np.unique(units))
-    message = f"Found {counted(n_copies, 'row')} that repeat another; each stayed with its copies in every split."
-    return [Finding("duplicates", "note", (), message, {"n_rows": n_copies})] if n_copies else []
-
-
-def _baselines(results: Results) -> Section:
-    title, evidence = METRICS[results.evaluation.metric].title, results.evidence
-    scores = {"this model": results.evaluation.score}
-    scores |= {label: results.baselines[name] for name, label in reversed(_baseline_names(results).items())}
-    bars = tuple(Bar(label, score.value, (score.low, score.high)) for label, score in scores.items())
-    measure, leaning = results.found.leaning
-    leaned_on = tuple(Bar(results.names[i], leaning[i]) for i in np.argsort(-leaning, kind="stable")[:8])
-    return Section(
-        "Against what?",
-        (
-            f"On the test rows, the model removes {percent(evidence.over_constant)} of the loss of always giving "
-            f"the same answer, and {percent(results.over_one_column)} of the loss of the best single column. "
-            "Every range on this page is a 95% interval.",
-        ),
-        (
-            BarPlot("The model and its baselines", f"{title} on the test rows", bars),
-            BarPlot("The columns that it leans on most", measure, leaned_on),
-        ),
-    )
-
-
-def _learning(results: Results) -> Section:
+def bias_or_variance(
+    job: Job, found: Found, judgement: verdict.Judgement, evidence: verdict.Evidence, curves: dict[str, Curve]
+) -> Chapter:
     plots = tuple(
         LinePlot(
-            *_CURVE_TITLES.get(name, ("Does more capacity help?", name)),
+            *_CURVE_TITLES.get(name, (f"Does {short(name)} matter?", short(name))),
             METRICS[curve.metric].title,
             (Line("validation rows", curve.x, curve.validation), Line("training rows", curve.x, curve.training))[
                 : 1 + bool(curve.training)
             ],
+            is_dial=name not in ("candidates", "columns", "rounds"),
         )
-        for name, curve in results.found.curves.items()
+        for name, curve in curves.items()
     )
-    explanation = (
-        "A flexible model fits its training rows by design, so a gap between the two lines proves nothing. What "
-        "counts is whether the validation line still falls where the rows or the capacity are greatest."
+    trial, gains = (
+        found.by_rows[-1],
+        [f"By the learning curve, twice the rows would cut the loss by {percent(evidence.from_rows)}."],
     )
-    gains = f"On the validation rows, the last doubling of the rows {effect(results.evidence.from_rows)}."
-    if results.evidence.from_capacity is not None:
-        step = "second half of the search" if results.found.leaderboard else "last step up in capacity"
-        gains += f" The {step} {effect(results.evidence.from_capacity)}."
-    if results.evidence.from_boosting is not None:
-        gains += f" Boosting instead {effect(results.evidence.from_boosting)}."
-    return Section("Why is it not better?", (explanation, gains), plots)
+    for what, gain in [
+        ("The second half of the search" if found.leaderboard else "More capacity", evidence.from_capacity),
+        ("Holding the model back", evidence.from_restraint),
+        ("The best other kind of model", evidence.from_other),
+    ]:
+        gains += [f"{what} {effect(gain)}."] if gain else []
+    whose = "The portfolio's first and quickest member" if found.leaderboard else "The model"
+    gap = (
+        f"{whose} has a {METRICS[job.bench.truth.loss].title} of {figure(trial.training_loss, trial.loss)} on its "
+        f"training rows and {figure(trial.loss)} on validation rows. A training loss far above a baseline is bias, and "
+        "a validation loss far above the training loss is variance. But forests and boosters fit their training rows "
+        "by design, so a gap alone proves nothing: what counts is which way the validation line falls."
+    )
+    stand_in = f" The curves of {' and '.join(found.remedies.curves)} are those of {found.remedies.subject}."
+    is_stand_in = bool(found.remedies.curves) and found.remedies.is_stand_in
+    return Chapter((f"{judgement.sentence} {' '.join(gains)}", gap + stand_in * is_stand_in), plots)
 
 
-def _reading(prepared: Prepared, results: Results, truth: Truth, notes: list[str]) -> Section:
-    found = results.found
-    method = (
-        f"The model is {found.title}, trained on {len(prepared.development):,} rows with seed {truth.seed}. "
-        f"Its choices were made on {counted(results.n_folds, 'validation fold')} of those."
-    ) + " Once it was scored, it was trained again with the test rows too." * found.has_test_rows
-    standings = tuple(
-        (each.candidate, each.remark if each.loss is None else figure(each.loss, each.loss / 10), f"{each.weight:.2f}")
-        for each in found.leaderboard[:30]
-    )
-    board = [Table(("candidate", "validation loss", "weight"), standings)] * bool(standings)
-    target = prepared.target.column
+def closing_sections(job: Job, found: Found) -> tuple[Section, Section]:
+    prepared, target = job.prepared, job.prepared.target.column
     rows = [(target.name, "the target", target.reason)]
     rows += [(name, "left out", reason) for name, reason in prepared.left_out.items()]
     rows += [(column.name, column.kind, column.reason) for column in prepared.columns]
     if len(rows) > _MOST_LISTED:
         rows[_MOST_LISTED:] = [(f"{len(rows) - _MOST_LISTED:,} more", "", "")]
-    return Section(
-        "How it was made",
-        (method, *notes[:_MOST_LISTED]),
-        tables=(*board, Table(("column", "kind", "why"), tuple(rows))),
+    columns = Table(("column", "kind", "why"), tuple((short(name, 80), *rest) for name, *rest in rows))
+    reading = Section("How the table was read", tuple(job.notes.messages[:_MOST_LISTED]), tables=(columns,))
+
+    method = (
+        f"The model is {found.title}, trained on {len(job.development):,} rows with seed {job.bench.truth.seed} by "
+        f"whyfit {__version__}. The choices were made on {counted(len(job.bench.folds), 'validation fold')} of those."
     )
+    method += " Once it was scored, it was trained again with the test rows too." * found.has_test_rows
+    method += " Under a budget, a second run may try other candidates." * (job.clock.is_real and not found.is_foreign)
+    standings = tuple(
+        (each.candidate, each.remark if each.loss is None else figure(each.loss, each.loss / 10), f"{each.weight:.2f}")
+        for each in found.leaderboard[:30]
+    )
+    board = (Table(("candidate", "validation loss", "weight"), standings),) * bool(standings)
+    return reading, Section("How to repeat this run", (method,), tables=board, code=job.options.call)

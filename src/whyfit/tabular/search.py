@@ -1,43 +1,51 @@
-"""What the search for a model is given, and what it hands to the diagnosis."""
+"""What the search for a model, or the study of a given one, hands to the diagnosis."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from whyfit.core.arrays import Floats, Ints
-from whyfit.core.clock import Clock
 from whyfit.core.intervals import Estimate
-from whyfit.core.notes import Notes
-from whyfit.diagnosis.trials import Bench
+from whyfit.diagnosis.reliance import Swapped
+from whyfit.diagnosis.remedies import Remedies
+from whyfit.diagnosis.trials import Trial
+from whyfit.features.samples import Inputs
+from whyfit.features.terms import count_terms
 from whyfit.report.diagnosis import Curve
 from whyfit.tabular.ensemble import Ensemble
+from whyfit.tabular.job import Job
 from whyfit.tabular.leaderboard import Standing
-from whyfit.tabular.probe import Probe
-from whyfit.tabular.workshop import Workshop
-
-
-@dataclass(frozen=True)
-class Job:
-    workshop: Workshop
-    bench: Bench
-    development: Ints
-    test: Ints
-    owners: Ints  # the user's column that each encoded one comes from
-    probe: Probe
-    clock: Clock
-    notes: Notes
 
 
 @dataclass(frozen=True)
 class Found:
-    model: Ensemble
     title: str  # such as "40 rounds of boosted trees"
     of_validation: Floats  # predictions, each by models that had not seen the row
     of_test: Floats
-    leaning: tuple[str, Floats]  # a measure of how much the model uses each of the user's columns, and its values
+    swapped: Swapped  # by a model that has not seen the test rows
+    by_rows: list[Trial[Any]]  # on ever more of the rows
+    remedies: Remedies
+    judge: Trial[Any]  # a cheap and sound model, for the labels that validation did not reach
     curves: dict[str, Curve]
-    from_rows: Estimate
-    from_capacity: Estimate | None
-    from_boosting: Estimate | None = None
+    quarter_and_all: list[Trial[Any]] | None = None  # of the rows: the model's own, where `by_rows` are a member's
+    from_capacity: Estimate | None = None
+    is_foreign: bool = False  # someone else's estimator, whose own view of the labels may be worthless
     leaderboard: tuple[Standing, ...] = ()
-    has_test_rows: bool = False  # they joined `model` after `of_test` was made
+    has_test_rows: bool = False  # they joined the model after `of_test` was made
     was_interrupted: bool = False
     was_cut_short: bool = False  # the time allowed too few candidates to show whether more would help
+
+
+def swapping(job: Job, model: Ensemble) -> Swapped:
+    counts, typed = job.workshop.inputs.counts, job.prepared.table.typed
+    texts = [owner for owner, column in enumerate(job.encoder.columns) if column.kind == "text"]
+
+    def swapped(rows: Ints, owner: int, donors: Ints) -> Floats:
+        own = job.mixed(rows, [owner], donors)
+        if counts is None or not model.reads_terms:
+            return model.predict(Inputs(own))
+        if owner not in texts or len(texts) == 1:
+            return model.predict(Inputs(own, counts[donors if owner in texts else rows]))
+        cells = [typed[job.names[text]].gather(donors if text == owner else rows) for text in texts]
+        return model.predict(Inputs(own, count_terms(cells, job.encoder.takes_runs)))
+
+    return swapped

@@ -1,7 +1,7 @@
 """Fewer columns: a quick model is tried on ever more or ever fewer, and the fewest that tie with the best stay."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +15,11 @@ from whyfit.learners.linear.fitting import Problem, Settings
 from whyfit.learners.linear.objective import Stop
 from whyfit.learners.linear.penalties import L1
 from whyfit.report.diagnosis import Curve
+from whyfit.tabular.job import Job
+from whyfit.tabular.options import Selection
 from whyfit.tabular.portfolio.learners import Line
 from whyfit.tabular.recipe import BoostingRecipe
-from whyfit.tabular.search import Job
 from whyfit.tabular.workshop import Candidate, CandidateRecipe, Workshop
-
-Selection = Literal["forward", "backward", "rfe", "l1"]
 
 _CELLS = 20_000  # training rows times trees
 _N_TRIED = 6  # columns, in a step forward or backward

@@ -1,9 +1,9 @@
 """Where any candidate is fitted on any rows of one table."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -77,8 +77,8 @@ class Workshop:
     kinds: Kinds
     truth: Truth
     resample: resampling.Method | None = None
-    _prepared: dict[object, _Prepared] = field(default_factory=dict)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _prepared: dict[object, _Prepared] = field(default_factory=dict, init=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def sample(self, rows: Ints) -> Sample:
         return Sample(self.inputs, self.truth.y, self.truth.weight, self.truth.units).take(rows)
@@ -149,8 +149,5 @@ class CandidateRecipe:
     candidate: Candidate
     spend: Callable[[float], None] = lambda _: None
 
-    def fit(self, training: Ints, validation: Ints) -> Fitted:
+    def fit(self, training: Ints, validation: Ints | None) -> Fitted:
         return self.workshop.fit(self.candidate, training, validation, self.spend)
-
-    def variants(self) -> Mapping[str, Self]:
-        return {}

@@ -13,11 +13,11 @@ from whyfit.core.clock import OutOfTime, now
 from whyfit.diagnosis.trials import Trial
 from whyfit.features.samples import Sample
 from whyfit.learners.fitted import best_step
+from whyfit.tabular.job import Job
 from whyfit.tabular.leaderboard import Standing
 from whyfit.tabular.portfolio import voting
 from whyfit.tabular.portfolio.learners import Boosting, Network
 from whyfit.tabular.portfolio.offers import Offer, Situation
-from whyfit.tabular.search import Job
 from whyfit.tabular.workshop import Candidate, CandidateRecipe
 
 _MOST_BYTES = 700 * 2**20  # that the folds of one candidate may hold at once

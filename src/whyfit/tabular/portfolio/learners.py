@@ -1,7 +1,7 @@
 """The portfolio's learners. Each knows roughly what it costs, in seconds on one core, and reports that as it fits."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -49,6 +49,14 @@ class Boosting:
     is_symmetric: bool = False
     rate: float = 0.1
     n_steps: int = 100
+
+    @staticmethod
+    def quick(n_rows: int) -> "Boosting":
+        return Boosting(int(np.clip(n_rows**0.5 / 10, 5, 16)), column_share=0.8)
+
+    def within(self, n_rounds: int) -> "Boosting":
+        """With a learning rate that gets somewhere in so few rounds."""
+        return replace(self, rate=float(np.clip(8 / n_rounds, 0.12, 0.5)), n_steps=n_rounds)
 
     def step_seconds(self, shape: Shape) -> float:
         depth, width = math.log2(self.leaves), shape.width * self.column_share

@@ -9,8 +9,8 @@ import numpy as np
 
 from whyfit.features.arithmetic import polynomial, straightening
 from whyfit.features.views import MOST_CLASSES, Plan
+from whyfit.tabular.job import Job
 from whyfit.tabular.portfolio.learners import Boosting, Learner, Line, Network, Shape, Trees, Words
-from whyfit.tabular.search import Job
 from whyfit.tabular.warps import Power, straightening_power
 
 _FAR = 60.0  # the learning rate times the rounds, where a quick booster was still learning at its end
@@ -43,7 +43,7 @@ class Situation:
     @cached_property
     def rich(self) -> Plan:
         """With all the columns that the probe suggests."""
-        return Plan(statistics=True, crosses=self.job.probe.useful_crosses(), terms=self.job.probe.useful_terms())
+        return Plan(statistics=True, crosses=self.job.probe.useful_crosses(), terms=self.job.probe.useful_terms)
 
     @cached_property
     def smooth(self) -> Plan:
@@ -92,11 +92,9 @@ def first_offer(situation: Situation, effort: float) -> Offer:
     gains, workshop = situation.job.probe.booster.gain_by_column(), situation.job.workshop
     if workshop.inputs.counts is not None and gains[workshop.kinds.is_word].sum() >= gains.sum() / 2:
         return Offer("words", Words(0.5), Plan("squashed", text="words"), 0)
-    learner = Boosting(int(np.clip(situation.n_rows**0.5 / 10, 5, 16)), column_share=0.8)
+    learner = Boosting.quick(situation.n_rows)
     n_rounds = int(np.clip(effort / learner.step_seconds(situation.shape(Plan())), 4, 150))
-    return Offer(
-        "quick boosting", replace(learner, rate=float(np.clip(8 / n_rounds, 0.12, 0.5)), n_steps=n_rounds), Plan(), 0
-    )
+    return Offer("quick boosting", learner.within(n_rounds), Plan(), 0)
 
 
 def offers(situation: Situation, effort: float) -> Iterator[Offer]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,21 +14,25 @@ from whyfit.core.products import gemm_for
 from whyfit.core.progress import stage
 from whyfit.data.splits import Layout, k_fold
 from whyfit.diagnosis import trials
-from whyfit.diagnosis.truth import Truth
-from whyfit.features.samples import Inputs
+from whyfit.diagnosis.noise import is_noisy
+from whyfit.diagnosis.trials import Trial
+from whyfit.diagnosis.truth import Scored, Truth
 from whyfit.features.views import View
 from whyfit.report.diagnosis import Curve
+from whyfit.tabular.checks.remedies import on_scout
 from whyfit.tabular.ensemble import Ensemble, Part
+from whyfit.tabular.job import Job
 from whyfit.tabular.portfolio import tuning, voting
 from whyfit.tabular.portfolio.contest import Contest, Entry
 from whyfit.tabular.portfolio.learners import Boosting, Network, Shape, Trees
 from whyfit.tabular.portfolio.offers import Offer, Situation, first_offer, offers
 from whyfit.tabular.portfolio.teaching import teach
-from whyfit.tabular.search import Found, Job
+from whyfit.tabular.search import Found, swapping
 from whyfit.tabular.workshop import Fitted
 
 _FEW_ROWS, _ENOUGH_ROWS = 3_000, 9_000  # for validation
 _FOLDS = ((250, 8, 8), (100, 6, 6), (45, 6, 4), (0, 6, 2))  # from so many boosters: the parts, and those that validate
+_CURVE_VOTERS = 4
 _WORTH_A_FOREST = 0.002  # of the loss
 _WORTH_REFITTING = 1.15  # times a fold's rows
 
@@ -50,24 +55,33 @@ def folds_for(layout: Layout, width: int, truth: Truth, clock: Clock) -> list[tu
     return k_fold(layout, n_parts, truth.seed, n_folds)
 
 
-def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
+def search(job: Job) -> tuple[Ensemble, Found]:
     bench, clock, n_classes = job.bench, job.clock, len(job.bench.truth.classes)
-    everything, n_rows = np.concatenate([job.development, job.test]), int(np.mean([len(own) for own, _ in bench.folds]))
-    joins = bool(job.test[0] < bench.layout.n_rows)  # a test file stays one
-    rows = everything if joins else job.development
-    growth = len(rows) / n_rows if len(rows) > _WORTH_REFITTING * n_rows or bench.layout.time is not None else 0.0
-    contest = Contest(job, Situation(job, n_rows), growth, 0.3 + min(len(job.test) * (n_classes + 1) * 2e-5, 0.5))
+    n_rows, joins = int(np.mean([len(own) for own, _ in bench.folds])), not job.prepared.has_test_file
+    rows = job.prepared.all_rows if joins else job.development
+    needs_all = bench.layout.time is not None or job.prepared.apart
+    growth = len(rows) / n_rows if len(rows) > _WORTH_REFITTING * n_rows or needs_all else 0.0
+    reserve = 0.45 + min(len(job.test) * (n_classes + 1) * 2e-5, 0.5) + min(0.01 * clock.seconds, 0.5)
+    contest = Contest(job, Situation(job, n_rows), growth, reserve)
     contest.reserve *= clock.is_real
     gemm_for(np.dtype(np.float32))  # a BLAS must be loaded before it can be limited
     with blas.one_thread():
+        with stage("Trying remedies"):
+            remedies = on_scout(job)
         with stage("Trying a first model"):
+            started = now()
             first = contest.run(first_offer(contest.situation, contest.effort(0.05)))
             assert first is not None
-            scout = replace(bench, adjusts=first.trial.adjustment is not None)
-            by_rows, from_rows = trials.by_rows(scout, first.trial, lambda: None)
+            if (
+                clock.is_real
+                and n_classes
+                and is_noisy(Scored(bench.validation_rows, bench.validation, first.trial.predicted))
+            ):
+                contest.reserve += 1.3 * (now() - started) / contest.turns  # to judge the other rows' labels
+            by_rows = trials.by_rows(replace(bench, adjusts=first.trial.adjustment is not None), first.trial)
         was_interrupted = False
         try:
-            _compete(contest, method, unlabelled)
+            _compete(contest)
         except KeyboardInterrupt:
             was_interrupted = True
             job.notes.add(
@@ -82,6 +96,12 @@ def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
             voters = [entry for entry in contest.entries if entry.weight]
             of_folds = _ensemble(voters, [entry.trial.predictors for entry in voters], vote, n_classes)
             of_test = of_folds.predict(job.workshop.inputs.take(job.test)) if joins else None
+        with stage("Trying fewer rows"):
+            pair = (
+                None
+                if clock.is_real or was_interrupted
+                else [_pooled(job, voters, share) for share in (trials.QUARTER, 1)]
+            )
         with stage("Training on all rows"):
             refits = _refit(contest, voters, rows) if growth and not was_interrupted else [[] for _ in voters]
     fits = [own or entry.trial.predictors for own, entry in zip(refits, voters, strict=True)]
@@ -91,22 +111,19 @@ def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
     halfway = [predicted for moment, predicted in contest.history if moment <= contest.history[-1][0] / 2]
     halfway *= clock.is_real or contest.free < 0.2 * clock.seconds  # or it ran out of candidates, and not of time
     model = _ensemble(voters, fits, vote, n_classes)
-    return Found(
-        model=model,
+    of_one_fold = _ensemble(voters, [entry.trial.predictors[-1:] for entry in voters], vote, n_classes)
+    return model, Found(
         title=voters[0].offer.name
         if len(voters) == 1
         else f"a {'stack' if vote.is_stacked else 'vote'} of {len(voters)} models",
         of_validation=of_validation,
         of_test=model.predict(job.workshop.inputs.take(job.test)) if of_test is None else of_test,
-        leaning=(
-            "% of a quick booster's fall in training loss",
-            100 * job.probe.gains / (job.probe.gains.sum() or 1.0),
-        ),
-        curves={
-            "rows": by_rows,
-            "candidates": Curve(bench.truth.loss, tuple(np.arange(len(losses)) + 1.0), (), tuple(losses)),
-        },
-        from_rows=from_rows,
+        swapped=swapping(job, of_one_fold),
+        by_rows=by_rows,
+        quarter_and_all=pair,
+        remedies=remedies,
+        judge=first.trial,
+        curves={"candidates": Curve(bench.truth.loss, tuple(np.arange(len(losses)) + 1.0), (), tuple(losses))},
         from_capacity=bench.validation.gain(halfway[-1], contest.history[-1][1]) if len(halfway) > 1 else None,
         leaderboard=tuple(sorted(standings, key=lambda each: math.inf if each.loss is None else each.loss)),
         has_test_rows=any(refits) and joins,
@@ -115,7 +132,8 @@ def search(job: Job, method: tuning.Search, unlabelled: Inputs | None) -> Found:
     )
 
 
-def _compete(contest: Contest, method: tuning.Search, unlabelled: Inputs | None) -> None:
+def _compete(contest: Contest) -> None:
+    method, unlabelled = contest.job.options.search, contest.job.options.unlabelled
     for_teaching = 0.3 * contest.free * (unlabelled is not None)
     contest.reserve += for_teaching
     with stage("Trying candidates") as on_candidate:
@@ -128,7 +146,7 @@ def _compete(contest: Contest, method: tuning.Search, unlabelled: Inputs | None)
     contest.reserve -= for_teaching
     if unlabelled is not None:
         with stage("Learning from unlabelled rows"):
-            teach(contest, unlabelled)
+            teach(contest, contest.job.encoder.inputs(unlabelled, True))
 
 
 def _next_offer(contest: Contest) -> Offer | None:
@@ -156,6 +174,19 @@ def _drop_idle_forests(contest: Contest) -> None:
 
     if 0 < len(others) < len(contest.entries) and loss_of(others) <= (1 + _WORTH_A_FOREST) * loss_of(contest.entries):
         contest.entries = others
+
+
+def _pooled(job: Job, voters: list[Entry], share: float) -> Trial[Any]:
+    """The main voters' mean, from a share of the rows."""
+    main = sorted(voters, key=lambda entry: -entry.weight)[:_CURVE_VOTERS]
+    own = [entry.trial for entry in main]
+    if share < 1:
+        benches = (replace(job.bench, adjusts=trial.adjustment is not None, scores_training=False) for trial in own)
+        own = [
+            replace(bench.run(trial.recipe, share), predictors=[]) for bench, trial in zip(benches, own, strict=True)
+        ]
+    weights = [entry.weight for entry in main]
+    return replace(own[0], predicted=np.average([trial.predicted for trial in own], axis=0, weights=weights))
 
 
 def _refit(contest: Contest, voters: list[Entry], rows: Ints) -> list[list[Fitted]]:

@@ -2,14 +2,13 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from whyfit.features.dense import Scaling
+from whyfit.tabular.options import Search
 from whyfit.tabular.portfolio.contest import Contest
 from whyfit.tabular.portfolio.learners import Boosting, Line, Network, Trees, Words
 from whyfit.tabular.portfolio.offers import Offer, Situation
-
-Search = Literal["bayes", "random", "grid", "evolution"]
 
 _SHORTEST = 0.5  # seconds; importing Optuna takes some of them
 _SPACES: dict[str, dict[str, list[Any]]] = {

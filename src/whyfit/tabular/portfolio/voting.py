@@ -66,7 +66,7 @@ def decide(predictions: Sequence[Floats], truth: Truth) -> Vote:
         for side in (half == 0, half == 1):
             found = fit([own[~side] for own in predictions], truth.take(np.flatnonzero(~side)))
             crossed[side] = found.of([own[side] for own in predictions])
-        gains = _row_losses(plain, truth) - _row_losses(crossed, truth)
+        gains = truth.weight * (truth.row_losses(plain, LEAST_CHANCE) - truth.row_losses(crossed, LEAST_CHANCE))
         if gains.mean() > max(1.5 * gains.std() / len(gains) ** 0.5, best_gain):
             best_gain, best = gains.mean(), fit
     return best(predictions, truth) if best else vote
@@ -81,14 +81,6 @@ def _bagged(predictions: Sequence[Floats], truth: Truth) -> Floats:
     weights[np.argsort(-weights, kind="stable")[_MOST_VOTERS:]] = 0
     weights *= weights >= 0.04 * weights.sum()
     return np.asarray(weights / weights.sum())
-
-
-def _row_losses(predicted: Floats, truth: Truth) -> Floats:
-    if truth.classes:
-        return np.asarray(
-            -np.log(predicted[np.arange(len(predicted)), truth.y.astype(int)] + LEAST_CHANCE) * truth.weight
-        )
-    return np.asarray((predicted - truth.y) ** 2 * truth.weight)
 
 
 def _parts(predictions: Sequence[Floats], truth: Truth) -> tuple[Any, Callable[[Any], Any]]:

@@ -1,0 +1,80 @@
+"""Labels that are likely wrong, by confident learning (Northcutt, Jiang and Chuang 2021)."""
+
+from typing import Any
+
+import numpy as np
+
+from whyfit.core import threads
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.errors import counted
+from whyfit.core.intervals import Estimate, share_of
+from whyfit.diagnosis.chapter import Chapter
+from whyfit.diagnosis.trials import Trial
+from whyfit.diagnosis.truth import Scored, Truth
+from whyfit.report.diagnosis import Advice, Finding
+from whyfit.report.text import percent
+
+MOST_LISTED = 10_000
+
+_SUREST = 0.2  # of the rows
+_NOISY, _SURELY_NOISY, _HOPELESS = 0.05, 0.045, 0.3  # error rates among those
+_FEWEST_DISPUTED = 0.002  # of the rows
+
+
+def error_floor(scored: Scored) -> Estimate:
+    """The error rate where the model is surest. Hard rows are not among those, but labels wrong by chance are."""
+    surest = np.argsort(-scored.predicted.max(axis=1), kind="stable")[: int(_SUREST * len(scored.rows)) + 1]
+    truth = scored.truth.take(surest)
+    return share_of(scored.predicted[surest].argmax(axis=1) != truth.y, np.ones(len(surest)), truth.units)
+
+
+def is_noisy(scored: Scored) -> bool:
+    floor = error_floor(scored)
+    return _NOISY <= floor.value <= _HOPELESS and floor.low >= _SURELY_NOISY
+
+
+def completed(scored: Scored, truth: Truth, n_rows: int, judge: Trial[Any]) -> Scored:
+    """With predictions for the other rows too: each half of them by a model of all the rest."""
+    everything = np.arange(n_rows)
+    missing = np.setdiff1d(everything, scored.rows)
+    halves = [half for side in (0, 1) if len(half := missing[truth.halves()[missing] == side])]
+    parts = threads.each(
+        lambda half: judge.adjusted(judge.recipe.fit(np.setdiff1d(everything, half), half)(half)), halves
+    )
+    rows = np.concatenate([scored.rows, *halves])
+    return Scored(rows, truth.take(rows), np.concatenate([scored.predicted, *parts]))
+
+
+def disputed(y: Ints, predicted: Floats) -> Ints:
+    """Rows whose likeliest class is not their label, and is as likely as it is on average in rows that have it."""
+    own, n_classes = predicted[np.arange(len(y)), y], predicted.shape[1]
+    usual = np.bincount(y, own, n_classes) / np.maximum(np.bincount(y, minlength=n_classes), 1)
+    likeliest = predicted.argmax(axis=1)
+    return np.flatnonzero((likeliest != y) & (predicted.max(axis=1) >= usual[likeliest]))
+
+
+def doubtful_labels(scored: Scored, sources: Ints, is_noisy: bool) -> Chapter:
+    """`sources` are the table's rows' positions in the input. The figure `doubtful` has positions in the table."""
+    y, floor = scored.truth.y.astype(np.int64), error_floor(scored)
+    n_disputed = len(disputed(y, scored.predicted))
+    if not is_noisy and n_disputed <= _FEWEST_DISPUTED * len(y):
+        return Chapter(("The model confidently disputes next to no label.",))
+    order = np.argsort(scored.predicted[np.arange(len(y)), y], kind="stable")
+    doubtful = scored.rows[order[: max(n_disputed, round(1.2 * floor.high * len(y)) * is_noisy)]]
+    listed = sources[doubtful[:MOST_LISTED]].tolist()
+    message = f"The model confidently disputes {n_disputed:,} of {counted(len(y), 'label')}; some may just be hard."
+    advice = Advice(
+        "Check the doubtful labels, and correct the wrong ones.", None, "whyfit mistakes MODEL FILE --labels"
+    )
+    if is_noisy:
+        message = (
+            f"Labels may be wrong: even in the fifth of the rows where the model is surest, {percent(floor, 0)} "
+            "have another label."
+        )
+    evidence = {"rows": listed, "n_disputed": n_disputed, "n_checked": len(y), "error_where_surest": floor.value}
+    return Chapter(
+        (f"The most doubtful labels are in rows {', '.join(f'{row + 1}' for row in listed[:10])}, counted from 1.",),
+        findings=(Finding("label_noise", "warning" if is_noisy else "note", (), message, evidence),),
+        advice=(advice,) * is_noisy,
+        figures={"doubtful": doubtful[: max(n_disputed, 1)]},
+    )

@@ -1,0 +1,1 @@
+"""The diagnosis of someone else's estimator, by trials on its clones."""
