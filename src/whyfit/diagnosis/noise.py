@@ -17,20 +17,24 @@ from whyfit.report.text import percent
 MOST_LISTED = 10_000
 
 _SUREST = 0.2  # of the rows
-_NOISY, _SURELY_NOISY, _HOPELESS = 0.05, 0.045, 0.3  # error rates among those
+_NOISY, _SURELY_NOISY, _HOPELESS = 0.05, 0.045, 0.22  # shares of the labels
+_MOST_CLASSES = 12  # with more, the surest rows say enough
 _FEWEST_DISPUTED = 0.002  # of the rows
 
 
-def error_floor(scored: Scored) -> Estimate:
-    """The error rate where the model is surest. Hard rows are not among those, but labels wrong by chance are."""
-    surest = np.argsort(-scored.predicted.max(axis=1), kind="stable")[: int(_SUREST * len(scored.rows)) + 1]
-    truth = scored.truth.take(surest)
-    return share_of(scored.predicted[surest].argmax(axis=1) != truth.y, np.ones(len(surest)), truth.units)
+def wrong_share(scored: Scored) -> Estimate | None:
+    """The share of labels that look wrong by chance, if it is large enough to tell from rows that are merely hard.
 
-
-def is_noisy(scored: Scored) -> bool:
-    floor = error_floor(scored)
-    return _NOISY <= floor.value <= _HOPELESS and floor.low >= _SURELY_NOISY
+    Hard rows are not among those where the model is surest, and do not get the classes that it finds least likely.
+    """
+    predicted, truth, (n_rows, n_classes) = scored.predicted, scored.truth, scored.predicted.shape
+    surest = np.argsort(-predicted.max(axis=1), kind="stable")[: int(_SUREST * n_rows) + 1]
+    shares = [share_of(predicted[surest].argmax(axis=1) != truth.y[surest], np.ones(len(surest)), truth.units[surest])]
+    if 2 < n_classes <= _MOST_CLASSES:
+        rows, classes = np.nonzero(predicted <= np.quantile(predicted, 1.5 * _SUREST))
+        units = truth.units[rows] * n_classes + classes
+        shares.insert(0, share_of(truth.y[rows] == classes, np.ones(len(rows)), units).times(n_classes - 1))
+    return next((each for each in shares if _NOISY <= each.value <= _HOPELESS and each.low >= _SURELY_NOISY), None)
 
 
 def completed(scored: Scored, truth: Truth, n_rows: int, judge: Trial[Any]) -> Scored:
@@ -53,25 +57,22 @@ def disputed(y: Ints, predicted: Floats) -> Ints:
     return np.flatnonzero((likeliest != y) & (predicted.max(axis=1) >= usual[likeliest]))
 
 
-def doubtful_labels(scored: Scored, sources: Ints, is_noisy: bool) -> Chapter:
+def doubtful_labels(scored: Scored, sources: Ints, wrong: Estimate | None) -> Chapter:
     """`sources` are the table's rows' positions in the input. The figure `doubtful` has positions in the table."""
-    y, floor = scored.truth.y.astype(np.int64), error_floor(scored)
+    y, is_noisy = scored.truth.y.astype(np.int64), wrong is not None
     n_disputed = len(disputed(y, scored.predicted))
     if not is_noisy and n_disputed <= _FEWEST_DISPUTED * len(y):
         return Chapter(("The model confidently disputes next to no label.",))
     order = np.argsort(scored.predicted[np.arange(len(y)), y], kind="stable")
-    doubtful = scored.rows[order[: max(n_disputed, round(1.2 * floor.high * len(y)) * is_noisy)]]
+    doubtful = scored.rows[order[: max(n_disputed, round(1.3 * wrong.high * len(y)) if wrong else 0)]]
     listed = sources[doubtful[:MOST_LISTED]].tolist()
     message = f"The model confidently disputes {n_disputed:,} of {counted(len(y), 'label')}; some may just be hard."
     advice = Advice(
         "Check the doubtful labels, and correct the wrong ones.", None, "whyfit mistakes MODEL FILE --labels"
     )
-    if is_noisy:
-        message = (
-            f"Labels may be wrong: even in the fifth of the rows where the model is surest, {percent(floor, 0)} "
-            "have another label."
-        )
-    evidence = {"rows": listed, "n_disputed": n_disputed, "n_checked": len(y), "error_where_surest": floor.value}
+    if wrong:
+        message = f"Up to {percent(wrong, 0)} of the labels may be wrong: so many defy the model where it is surest."
+    evidence = {"rows": listed, "n_disputed": n_disputed, "n_checked": len(y), "share_wrong": wrong and wrong.value}
     return Chapter(
         (f"The most doubtful labels are in rows {', '.join(f'{row + 1}' for row in listed[:10])}, counted from 1.",),
         findings=(Finding("label_noise", "warning" if is_noisy else "note", (), message, evidence),),

@@ -86,7 +86,7 @@ class Remedies:
         return tried[0]
 
     def turn(self, dial: Dial) -> None:
-        """Step to each side while that helps, or while the model is no better than a constant. Note each side's best."""
+        """Step to each side while that helps, or the model is no better than a constant. Note each side's best."""
         trials, is_stuck = {dial.value: self.base}, self.base.loss > 0.99 * self._constant_loss
         for side in dial.sides:
             outcomes = list[Outcome]()

@@ -87,7 +87,7 @@ def judge(evidence: Evidence) -> Judgement:
             return too_few
     if evidence.meets_baseline:
         return Judgement("good", "Good: the model meets the given baseline.")
-    return _by_trials(evidence) or too_few
+    return _by_trials(evidence) or too_few._replace(sentence="Cannot tell: on these rows, the trials are too noisy.")
 
 
 def _by_trials(evidence: Evidence) -> Judgement | None:
@@ -99,7 +99,11 @@ def _by_trials(evidence: Evidence) -> Judgement | None:
     more_time = Advice("Give it more time, with a larger --budget.", evidence.from_capacity, "--budget")
     if bias and bias >= _COMPARABLE * variance:
         is_both = variance >= _COMPARABLE * bias
-        cause = "more capacity helped" if capacity == bias else "another kind of model learned more from the same rows"
+        cause = (
+            "a freer model did better"
+            if 2 * capacity >= bias
+            else "another kind of model learned more from the same rows"
+        )
         cause = "the later candidates were still helping" if evidence.is_portfolio else cause
         if is_both:
             also = "more rows helped too" if rows == variance else "holding it back helped too"

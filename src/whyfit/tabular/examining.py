@@ -208,10 +208,10 @@ def _labels(job: Job, found: Found, held_out: Scored) -> Chapter:
     judged = held_out.take(np.flatnonzero(held_out.rows < n_rows))
     if found.is_foreign:
         judged = Scored(job.bench.validation_rows, job.bench.validation, found.judge.predicted)
-    is_noisy = noise.is_noisy(judged)
-    if is_noisy or found.is_foreign or not job.clock.is_real:
+    wrong = noise.wrong_share(judged)
+    if wrong or found.is_foreign or not job.clock.is_real:
         judged = noise.completed(judged, job.bench.truth, n_rows, found.judge)
-    chapter = noise.doubtful_labels(judged, job.prepared.table.rows, is_noisy)
+    chapter = noise.doubtful_labels(judged, job.prepared.table.rows, wrong)
     if (doubtful := chapter.figures.get("doubtful")) is not None:
         action = f"Train without the {counted(len(doubtful), 'most doubtful label')}"
         how = f'leave out the first {len(doubtful)} of the label_noise finding\'s evidence["rows"]'

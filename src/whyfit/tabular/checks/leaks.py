@@ -57,16 +57,29 @@ def find(job: Job, best: Alone) -> Chapter:
 
 
 def _gives_away(job: Job, column: Alone, trial: Trial[Any], without: Trial[Any] | None) -> str:
-    truth, predicted = job.scout.bench.validation, column.trial.predicted
+    truth = job.scout.bench.validation
+    predicted = min(column.trial.predicted, _by_line(job, column), key=truth.loss_of)
     gain, task = truth.gain(truth.constant(), predicted), int(not truth.classes)
     share, least_share = (1 - min(1 - each, 1) ** truth.power for each in (gain.value, gain.low))
     is_leak = share >= _ANYHOW[task] or _rank_correlation(truth, predicted) >= _SAME_ORDER
     if without and not is_leak and job.encoder.columns[column.owner].kind != "text":
-        missed = truth.gain(without.predicted, min(trial, column.trial, key=lambda each: each.loss).predicted)
+        missed = truth.gain(without.predicted, min(trial.predicted, predicted, key=truth.loss_of))
         others_matter = truth.gain(truth.constant(), without.predicted).low > 0.01
         if others_matter and missed.low > 0 and missed.value >= _MISSED and least_share >= _AS_A_COPY[task]:
             is_leak = share >= _UNRIVALLED[task] or _is_copy(truth, predicted, without.predicted)
     return f"{short(job.names[column.owner])} alone removes {gain.value:.0%} of the loss." * is_leak
+
+
+def _by_line(job: Job, column: Alone) -> Floats:
+    """Trees cannot follow the tails of a target even from a copy of it; a straight line can."""
+    truth, rows = job.scout.bench.validation, job.scout.bench.validation_rows
+    values = job.workshop.inputs.X[rows, np.searchsorted(job.owners, column.owner)]
+    is_known = np.abs(values) < 1e100
+    if truth.classes or job.encoder.columns[column.owner].kind != "number" or is_known.sum() < _FEWEST_UNITS:
+        return column.trial.predicted
+    x, y = np.where(is_known, values - values[is_known].mean(), 0), truth.y[is_known]
+    slope = (x[is_known] * (y - y.mean())).sum() / ((x**2).sum() or 1.0)
+    return np.where(is_known, y.mean() + slope * x, column.trial.predicted)
 
 
 def _is_copy(truth: Truth, of_column: Floats, of_others: Floats) -> bool:
@@ -86,7 +99,7 @@ def _is_copy(truth: Truth, of_column: Floats, of_others: Floats) -> bool:
 
 
 def _rank_correlation(truth: Truth, predicted: Floats) -> float:
-    """Trees cannot follow the tails of a target even from a copy of it, but they do get its order right."""
+    """A copy on another scale has the target's order."""
     if truth.classes:
         return 0.0
     return _correlation(

@@ -14,7 +14,7 @@ from whyfit.core.products import gemm_for
 from whyfit.core.progress import stage
 from whyfit.data.splits import Layout, k_fold
 from whyfit.diagnosis import trials
-from whyfit.diagnosis.noise import is_noisy
+from whyfit.diagnosis.noise import wrong_share
 from whyfit.diagnosis.trials import Trial
 from whyfit.diagnosis.truth import Scored, Truth
 from whyfit.features.views import View
@@ -75,7 +75,7 @@ def search(job: Job) -> tuple[Ensemble, Found]:
             if (
                 clock.is_real
                 and n_classes
-                and is_noisy(Scored(bench.validation_rows, bench.validation, first.trial.predicted))
+                and wrong_share(Scored(bench.validation_rows, bench.validation, first.trial.predicted))
             ):
                 contest.reserve += 1.3 * (now() - started) / contest.turns  # to judge the other rows' labels
             by_rows = trials.by_rows(replace(bench, adjusts=first.trial.adjustment is not None), first.trial)
