@@ -110,3 +110,25 @@ def test_help_imports_nothing_heavy():
     )
     assert "predict" in done.stdout
     assert not {"numpy", "polars", "numba", "rich"} & set(done.stderr.split())
+
+
+def test_explain_writes_what_python_gives(run, classifier):
+    expected = classifier.explain("shop.csv", "id", "no")
+    assert run("explain saved.whyfit shop.csv --keep id --label no --out why.parquet").startswith("Wrote 400 expl")
+    assert_frame_equal(pl.read_parquet("why.parquet"), expected)
+    assert_frame_equal(pl.read_csv(run("explain saved.whyfit shop.csv --keep id --label no").encode()), expected)
+    assert json.loads(run("explain saved.whyfit shop.csv --json"))[0]["label"] == "yes"
+    assert "no class 'maybe'" in run("explain saved.whyfit shop.csv --label maybe", 2)
+
+
+def test_explain_shows_a_terminal_the_strongest_columns(run, classifier, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    title, base, first, *_, last = run("explain saved.whyfit shop.csv --keep id").splitlines()
+    row = classifier.explain("shop.csv").row(0, named=True)
+    name = max((name for name in row if name.startswith("shap_")), key=lambda name: abs(row[name]))
+    assert title == f"Row 1, id C1000: prediction {row['prediction']}; probability of yes {row['probability']:.3f}"
+    assert base.split() == ["base", f"{row['base']:.3f}"]
+    assert first.split()[:2] == [name.removeprefix("shap_"), f"{row[name]:+.3f}"]
+    assert "5 of 400 rows" in last
+    whyfit.train("shop.csv", ["churn", "spend"], model="boosting").save("both.whyfit")
+    assert "Row 5: spend " in run("explain both.whyfit shop.csv")

@@ -112,7 +112,7 @@ def test_an_oversized_file_is_refused_unread(load, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(900))
-def test_a_mutated_file_is_refused_or_predicts(load, seed):
+def test_a_mutated_file_is_refused_or_predicts_and_explains(load, seed):
     draw = random.Random(seed)
 
     def change_manifest(manifest):
@@ -137,8 +137,8 @@ def test_a_mutated_file_is_refused_or_predicts(load, seed):
     content = rewritten(**change, name=draw.choice(list(MODELS)))
     try:
         model = load(content)
-        n_rows = [len(model.predict_table(rows)) for rows in (ROWS, ROWS.head(3))]
+        n_rows = [len(model.predict_table(rows)) for rows in (ROWS, ROWS.head(3))] + [len(model.explain(ROWS.head(2)))]
     except InputError as error:
         assert str(error)
     else:
-        assert n_rows == [100, 3]
+        assert n_rows == [100, 3, 2]

@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (tables.train, models.predict, models.evaluate, tables.inspect, tables.demo):
+for command in (tables.train, models.predict, models.evaluate, models.explain, tables.inspect, tables.demo):
     app.command()(command)
 
 

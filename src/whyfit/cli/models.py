@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,17 +13,19 @@ from whyfit.cli.output import print_json
 from whyfit.core.errors import counted
 from whyfit.core.printable import printable
 
+if TYPE_CHECKING:
+    import polars as pl
+
+Out = Annotated[Path | None, text("A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.", "FILE")]
+Keep = Annotated[list[str] | None, text("Copy a column, such as an id, to the output. May be repeated.", "COLUMN")]
+
 
 def predict(
     context: typer.Context,
     model: Model,
     file: File,
-    out: Annotated[
-        Path | None, text("A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.", "FILE")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, text("Copy a column, such as an id, to the output. May be repeated.", "COLUMN")
-    ] = None,
+    out: Out = None,
+    keep: Keep = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -33,24 +35,38 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a table, in order."""
     from whyfit.api import load
-    from whyfit.data import writing
 
-    if out is not None:
-        options.check_destination(out, model, file)
-        writing.check_format(out)
-    predictions = load(model).predict_table(file, keep or (), **options.reading(context))
-    if out is not None:
-        writing.write_table(predictions, out)
-        if as_json:
-            print_json({"rows": len(predictions), "out": str(out)})
-        else:
-            print(printable(f"Wrote {counted(len(predictions), 'prediction')} to {out}."))
-    elif as_json:
-        print_json(json.loads(predictions.write_json()))
-    elif sys.stdout.isatty():
-        print(*map(printable, writing.as_csv(predictions).rstrip("\n").split("\n")), sep="\n")
+    _check_out(out, model, file)
+    _write(load(model).predict_table(file, keep or (), **options.reading(context)), "prediction", out, as_json)
+
+
+def explain(
+    context: typer.Context,
+    model: Model,
+    file: File,
+    out: Out = None,
+    keep: Keep = None,
+    label: Annotated[
+        str | None, text("The class to explain; by default the positive one of two, or the predicted one.", "CLASS")
+    ] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Say how much each column adds to each row's prediction: its SHAP value."""
+    from whyfit.api import load
+    from whyfit.cli import reasons
+
+    _check_out(out, model, file)
+    loaded = load(model)
+    explained = loaded.explain(file, keep or (), label, **options.reading(context))
+    if out is None and not as_json and sys.stdout.isatty():
+        print(*map(printable, reasons.lines(explained, len({*(keep or ())}), getattr(loaded, "targets", []))), sep="\n")
     else:
-        sys.stdout.buffer.write(writing.as_csv(predictions).encode())
+        _write(explained, "explanation", out, as_json)
 
 
 def evaluate(
@@ -73,3 +89,28 @@ def evaluate(
         print_json(evaluation.to_dict())
     else:
         print(evaluation)
+
+
+def _check_out(out: Path | None, model: Path, file: str) -> None:
+    from whyfit.data import writing
+
+    if out is not None:
+        options.check_destination(out, model, file)
+        writing.check_format(out)
+
+
+def _write(table: "pl.DataFrame", noun: str, out: Path | None, as_json: bool) -> None:
+    from whyfit.data import writing
+
+    if out is not None:
+        writing.write_table(table, out)
+        if as_json:
+            print_json({"rows": len(table), "out": str(out)})
+        else:
+            print(printable(f"Wrote {counted(len(table), noun)} to {out}."))
+    elif as_json:
+        print_json(json.loads(table.write_json()))
+    elif sys.stdout.isatty():
+        print(*map(printable, writing.as_csv(table).rstrip("\n").split("\n")), sep="\n")
+    else:
+        sys.stdout.buffer.write(writing.as_csv(table).encode())

@@ -46,6 +46,13 @@ def count_terms(columns: Sequence[pl.Series], takes_runs: bool) -> Matrix:
     return sparse.csr_array((out.values[:n_entries], out.columns[:n_entries], out.starts), (len(lengths), N_TERMS))
 
 
+def no_counts(n_rows: int) -> Matrix:
+    """Those of empty texts."""
+    from scipy import sparse
+
+    return sparse.csr_array((n_rows, N_TERMS), dtype=np.float32)
+
+
 @kernel
 def _count(letters: Array, lengths: Ints, n_spelled: int, places: Array, out: Rows) -> None:
     """`letters` is a space, and then each cell's tokens with a space after each."""

@@ -56,8 +56,19 @@ class View:
 
     @property
     def width(self) -> int:
-        width = self.preparation.width if self.preparation else self._n_made
-        return width + len(self.tfidf.terms) + 1 if self.tfidf else width
+        return len(self.tfidf.terms) + self.n_dense + 1 if self.tfidf else self.n_dense
+
+    @property
+    def n_dense(self) -> int:
+        """Its columns without those that a text adds: the terms before them, and a constant after."""
+        return self.preparation.width if self.preparation else self._n_made
+
+    @property
+    def sources(self) -> list[tuple[int, ...]]:
+        """For each of those, the encoded columns that it is made from."""
+        made = [(column,) for column in self.kept.tolist()] + [term[1:] for term in self.arithmetic.terms]
+        made += [each.cross for each in self.statistics for _ in range(each.means.shape[1])]
+        return [made[source] for source in self.preparation.sources] if isinstance(self.preparation, Dense) else made
 
     @staticmethod
     def fit(plan: Plan, sample: Sample, n_classes: int, kinds: Kinds) -> tuple["View", Matrix, Mask]:

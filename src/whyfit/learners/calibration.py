@@ -59,7 +59,11 @@ class Calibration:
         return Calibration(float(np.exp(best[0])), float(np.exp(best[1])), best[2:])
 
     def apply(self, probabilities: Floats) -> Floats:
-        return from_raw("softmax", self.power * np.log(np.abs(probabilities.T) + self.floor) + self.offsets[:, None])
+        return from_raw("softmax", self.scores(probabilities.T))
+
+    def scores(self, probabilities: Floats) -> Floats:
+        """Before the softmax; both are `(n_classes, n_rows)`."""
+        return self.power * np.log(np.abs(probabilities) + self.floor) + self.offsets[:, None]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from whyfit.features.samples import Inputs
 from whyfit.features.views import View
 from whyfit.learners.calibration import Calibration, Rescaling
 from whyfit.learners.fitted import LEARNERS, Model
+from whyfit.learners.linear.model import Linear
 from whyfit.tabular.warps import Warp
 
 Adjustment = Annotated[
@@ -78,6 +79,7 @@ class Ensemble:
             is_sound &= math.isfinite(voter.weight) and len(voter.fits) > 0
             for view, fit in zip(voter.views, voter.fits, strict=True):
                 is_sound &= (fit.learner.n_columns, fit.learner.n_classes) == (self.views[view].width, len(fit.classes))
+                is_sound &= self.views[view].tfidf is None or isinstance(fit.learner, Linear)
                 is_sound &= bool(fit.classes) == bool(self.n_classes) and all(
                     0 <= k < self.n_classes for k in fit.classes
                 )
@@ -103,9 +105,7 @@ class Ensemble:
         return any(view.tfidf for view in self.views)
 
     def predict(self, inputs: Inputs) -> Floats:
-        size = (
-            _CELLS_AT_ONCE // sum(view.preparation.width if view.preparation else view.width for view in self.views) + 1
-        )
+        size = _CELLS_AT_ONCE // sum(view.n_dense for view in self.views) + 1
         if len(inputs) > size:
             return np.concatenate([self.predict(inputs.take(slice(i, i + size))) for i in range(0, len(inputs), size)])
         seen, votes = [view.apply(inputs) for view in self.views], []
@@ -118,7 +118,11 @@ class Ensemble:
         return np.maximum(predicted, 0) if self.is_positive else predicted
 
 
+def logarithms(vote: Floats) -> Floats:
+    return np.asarray(np.log(np.abs(vote) + LEAST_CHANCE))
+
+
 def pooled(votes: Sequence[Floats], weights: Sequence[float], pools_logarithms: bool) -> Floats:
     if pools_logarithms:
-        return from_raw("softmax", pooled([np.log(np.abs(vote) + LEAST_CHANCE) for vote in votes], weights, False).T)
+        return from_raw("softmax", pooled([logarithms(vote) for vote in votes], weights, False).T)
     return np.asarray(sum(weight * vote for vote, weight in zip(votes, weights, strict=True)))

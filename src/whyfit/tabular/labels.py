@@ -1,6 +1,6 @@
 """Several targets at once: a model for each, behind one file and one diagnosis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Unpack
 
@@ -105,13 +105,23 @@ class LabelsModel:
 
     def predict_table(self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]) -> pl.DataFrame:
         """Each column's name has its target's after the first word: `prediction_spam`, `probability_spam_yes`."""
-        notes, columns = Notes(), dict[str, Any]()
+        notes = Notes()
         cells = read_cells(rows, reading, notes)
-        for target, model in zip(self.targets, self.models, strict=True):
-            for name, values in model.output_columns(cells, reading, notes).items():
-                first, _, rest = name.partition("_")
-                columns["_".join(filter(None, [first, target, rest]))] = values
-        return with_kept(cells, keep, columns)
+        return with_kept(
+            cells, keep, self._joined(model.output_columns(cells, reading, notes) for model in self.models)
+        )
+
+    def explain(
+        self, rows: Any, keep: Sequence[str] | str = (), label: object = None, **reading: Unpack[Reading]
+    ) -> pl.DataFrame:
+        """Named likewise: `base_spam`, `shap_spam_subject`. `label` applies to the targets that have such a class."""
+        labels = [None if model.position_of(label) is None else label for model in self.models]
+        if label is not None and all(each is None for each in labels):
+            raise InputError(f"None of the targets {listing(self.targets)} has a class {label!r}.")
+        notes, pairs = Notes(), zip(self.models, labels, strict=True)
+        cells = read_cells(rows, reading, notes)
+        each = (model.explanation_columns(cells, own, reading, notes) for model, own in pairs)
+        return with_kept(cells, keep, self._joined(each))
 
     def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluations:
         cells = read_cells(rows, reading, Notes())
@@ -122,6 +132,16 @@ class LabelsModel:
 
     def __repr__(self) -> str:
         return f"<whyfit model: {listing(self.targets)}>"
+
+    def _joined(self, by_target: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        columns: dict[str, Any] = {}
+        for target, own in zip(self.targets, by_target, strict=True):
+            for name, values in own.items():
+                first, _, rest = name.partition("_")
+                if (name := "_".join(filter(None, [first, target, rest]))) in columns:
+                    raise InputError(f"Two targets would both write {name!r}. Rename {target!r}, and train again.")
+                columns[name] = values
+        return columns
 
 
 def _mean(estimates: list[Estimate]) -> Estimate:

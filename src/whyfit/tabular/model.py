@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import Any, ClassVar, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
 
 from whyfit.core import modelfile
 from whyfit.core.arrays import Array, Floats
-from whyfit.core.errors import InputError, counted
+from whyfit.core.errors import InputError, counted, unknown
 from whyfit.core.files import PathLike
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
@@ -27,6 +28,9 @@ from whyfit.tabular.bands import Bands
 from whyfit.tabular.ensemble import Ensemble
 from whyfit.tabular.leaderboard import Standing
 from whyfit.tabular.target import Target
+
+if TYPE_CHECKING:
+    from whyfit.tabular.explaining import Explainer
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,6 +57,7 @@ class TableModel:
         n_classes = len(self.target.classes)
         if (
             (self.predictor.n_columns, self.predictor.n_classes) != (len(self.encoder.owners), n_classes)
+            or self.background.X.shape[1] != self.predictor.n_columns
             or (self.predictor.reads_terms and all(column.kind != "text" for column in self.encoder.columns))
             or not (self.threshold is None or (n_classes == 2 and 0 < self.threshold < 1))
             or (self.bands is None) != bool(n_classes)
@@ -103,6 +108,28 @@ class TableModel:
         columns = {"prediction": pl.Series(self.target.labels).gather(self._choices(predicted))}
         return columns | {f"probability_{name}": predicted[:, k] for k, name in enumerate(self.target.names)}
 
+    def explain(
+        self, rows: Any, keep: Sequence[str] | str = (), label: object = None, **reading: Unpack[Reading]
+    ) -> pl.DataFrame:
+        """What `whyfit explain` writes. `base` and a row's `shap_<column>` values add up to its number or probability.
+
+        That is the probability of `label`: by default the positive one of two classes, or else the predicted one.
+        """
+        if not (keep or reading) and (X := self.encoder.plainly(rows)) is not None:
+            return pl.DataFrame(self._explain(Inputs(X), label, Notes()))
+        notes = Notes()
+        cells = read_cells(rows, reading, notes)
+        return with_kept(cells, keep, self.explanation_columns(cells, label, reading, notes))
+
+    def explanation_columns(self, cells: Cells, label: object, reading: Reading, notes: Notes) -> dict[str, Any]:
+        return self._explain(schema.apply(self.encoder.columns, cells, reading, notes), label, notes)
+
+    def position_of(self, label: object) -> int | None:
+        """Among the classes, by its value or as it is written."""
+        found = [k for k, own in enumerate(self.target.labels) if own == label or str(own) == str(label)]
+        found += [k for k, name in enumerate(self.target.names) if name.lower() == str(label).lower()]
+        return found[0] if found and label is not None else None
+
     def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluation:
         """Every metric, with its interval, on rows that have the target."""
         notes = Notes()
@@ -127,6 +154,27 @@ class TableModel:
     def __repr__(self) -> str:
         columns = counted(len(self.encoder.features), "column")
         return f"<whyfit model: {self.target.column.name!r} from {columns}, {self.title}>"
+
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from whyfit.tabular.explaining import Explainer
+
+        return Explainer(self.predictor, self.encoder, self.background)
+
+    def _explain(self, rows: pl.DataFrame | Inputs, label: object, notes: Notes) -> dict[str, Any]:
+        asked, labels = self.position_of(label), self.target.labels
+        if label is not None and not labels:
+            raise InputError(f"{self.target.column.name!r} is a number, so there is no class {label!r} to explain.")
+        if label is not None and asked is None:
+            raise unknown("class", label, self.target.names)
+        asked = self.target.positive if asked is None and len(labels) == 2 else asked
+        found = self._explainer.explain(rows, self._choices, asked, notes)
+        columns: dict[str, Any] = {"prediction": found.total}
+        if labels:
+            chosen, explained = (pl.Series(labels).gather(each) for each in (found.chosen, found.output))
+            columns = {"prediction": chosen, "label": explained, "probability": found.total}
+        names = (f"shap_{column.name}" for column in self.encoder.columns)
+        return columns | {"base": found.base} | dict(zip(names, found.values, strict=True))
 
     def _choices(self, predicted: Floats) -> Array:
         return np.asarray(tilted(predicted, self.target.positive, self.threshold).argmax(axis=1))

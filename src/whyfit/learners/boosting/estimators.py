@@ -14,8 +14,8 @@ from whyfit.core.arrays import Array, Floats, Ints, Mask, Matrix
 from whyfit.core.errors import InputError, listing, unknown
 from whyfit.data.splits import hold_out
 from whyfit.learners import frames
-from whyfit.learners.boosting.booster import Settings, fit_booster
-from whyfit.learners.estimator import Classifier, Estimator, Regressor
+from whyfit.learners.boosting.booster import Booster, Settings, fit_booster
+from whyfit.learners.estimator import Classifier, Regressor
 from whyfit.learners.parameters import (
     BelowOne,
     ClassWeight,
@@ -30,12 +30,13 @@ from whyfit.learners.parameters import (
     Values,
     parameters,
 )
+from whyfit.learners.shapley.estimator import ExplainedTrees
 from whyfit.learners.trees.binning import bin_table
 from whyfit.learners.trees.grower import TreeRules
 
 
 @parameters
-class _Boosting(Estimator):
+class _Boosting(ExplainedTrees):
     """What the classifier and the regressor share. `docs/boosting.md` describes each parameter."""
 
     takes_nan: ClassVar[bool] = True
@@ -90,6 +91,9 @@ class _Boosting(Estimator):
 
     def _objective(self, y: Array, weight: Floats | None) -> tuple[Floats, Floats | None, losses.Loss]:
         raise NotImplementedError
+
+    def _trees(self) -> Booster:
+        return self.booster_
 
     def _raw(self, X: Any) -> Floats:
         X = self._new_rows(X)

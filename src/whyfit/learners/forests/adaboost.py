@@ -94,4 +94,9 @@ def margins(shares: Floats) -> Floats:
 
 def probabilities(shares: Floats) -> Floats:
     """As scikit-learn's: they order the classes rightly, but lie far too close to even."""
-    return from_raw("softmax", margins(shares).T / (shares.shape[1] - 1))
+    return from_raw("softmax", scores(shares.T))
+
+
+def scores(shares: Floats) -> Floats:
+    """Before the softmax; both are `(n_classes, n_rows)`."""
+    return np.asarray(margins(shares.T).T / (len(shares) - 1))

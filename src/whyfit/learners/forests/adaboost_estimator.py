@@ -23,10 +23,16 @@ from whyfit.learners.forests.model import Forest
 from whyfit.learners.forests.ranks import rank_table
 from whyfit.learners.forests.tree_estimators import DecisionTreeClassifier
 from whyfit.learners.parameters import Count, Positive, Seed, parameters
+from whyfit.learners.shapley.attribution import Attribution
+from whyfit.learners.shapley.estimator import ExplainedTrees
+
+
+class NoTrees(InputError, AttributeError):
+    """Also an AttributeError, so that `hasattr(model, "expected_value_")` is False."""
 
 
 @parameters
-class AdaBoostClassifier(Classifier):
+class AdaBoostClassifier(ExplainedTrees, Classifier):
     """A weighted vote of stumps, or of any `estimator` that takes weights, each fitted where the others went wrong.
 
     >>> X, y = [[1], [2], [3], [4]], ["out", "in", "in", "out"]
@@ -114,6 +120,16 @@ class AdaBoostClassifier(Classifier):
         check_is_fitted(self)
         importances = [member.feature_importances_ for member in self.estimators_]
         return np.asarray(np.average(importances, axis=0, weights=self.estimator_weights_[: len(importances)]))
+
+    def _trees(self) -> Forest:
+        if self.committee_ is None:
+            raise NoTrees("SHAP values need whyfit's DecisionTreeClassifier, without class_weight, as the estimator.")
+        return self.committee_.forest
+
+    def _on_own_scale(self, of_trees: Attribution) -> Attribution:
+        """That of `decision_function`."""
+        base, values = of_trees.through(lambda shares: adaboost.margins(shares.T).T)
+        return Attribution(np.diff(base), np.diff(values, axis=1)) if len(base) == 2 else Attribution(base, values)
 
     def _fit_member(self, X: Matrix, y: Array, weight: Floats, key: int) -> tuple[Any, Ints]:
         member = clone(self.estimator_)

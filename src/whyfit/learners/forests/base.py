@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, Matrix
 from whyfit.core.errors import InputError
-from whyfit.learners.estimator import Estimator, ManyTargetsClassifier, Regressor
+from whyfit.learners.estimator import ManyTargetsClassifier, Regressor
 from whyfit.learners.forests.fitting import Settings
 from whyfit.learners.forests.model import Forest
 from whyfit.learners.parameters import Count, Jobs, NonNegative, Seed, Several, parameters
+from whyfit.learners.shapley.estimator import ExplainedTrees
 
 Fraction = Annotated[float, Interval(RealNotInt, 0, 1, closed="right")]
 MaxFeatures = Count | Fraction | Literal["sqrt", "log2"] | None
@@ -27,7 +28,7 @@ _SAME_SPLITS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 
 @parameters
-class TreesEstimator(Estimator):
+class TreesEstimator(ExplainedTrees):
     """`docs/trees.md` describes each parameter."""
 
     takes_nan: ClassVar[bool] = True
@@ -87,6 +88,9 @@ class TreesEstimator(Estimator):
             float(self.min_impurity_decrease),
             float(self.ccp_alpha),
         )
+
+    def _trees(self) -> Forest:
+        return self.forest_
 
     def _means(self, X: Any) -> Floats:
         X = self._new_rows(X)

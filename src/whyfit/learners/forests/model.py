@@ -20,6 +20,7 @@ NODE = np.dtype(
     ]
 )
 FACTS = np.dtype([("n_rows", np.int64), ("weight", np.float64), ("impurity", np.float64)])
+BARE_FACTS = np.dtype([("weight", np.float32)])  # all that SHAP values need
 
 _FEW_ROWS, _ROOT = 4, np.zeros(1, np.int64)
 _BLOCK = 256  # rows that step down together
@@ -32,11 +33,12 @@ class Tree:
 
     nodes: Records
     values: Floats  # (n_nodes, n_outputs): each class's share, or each target's mean
-    facts: Records  # of the training rows in each node; empty where only predictions are wanted
+    facts: Records  # of the training rows in each node
 
     def __post_init__(self) -> None:
         require(self.nodes, NODE, None)
         require(self.values, np.float64, len(self.nodes), None)
+        require(self.facts, FACTS if self.facts.dtype == FACTS else BARE_FACTS, len(self.nodes))
         vars(self)["_width"] = _width(self.nodes, self.values.ravel())
         if not self.width:
             raise ValueError("a tree is not well formed")
@@ -60,6 +62,10 @@ class Tree:
         """Each column's share of the gains."""
         gains = np.bincount(self.nodes["column"][self.splits] >> 1, self.gains(), n_columns)
         return np.asarray(gains / (gains.sum() or 1.0))
+
+    def bare(self) -> "Tree":
+        shares = (self.facts["weight"] / self.facts["weight"][0]).astype(np.float32)
+        return Tree(self.nodes, self.values * (self.nodes["left"] == 0)[:, None], shares.view(BARE_FACTS))
 
     def depth(self) -> int:
         depth, level = 0, self.nodes["left"][:1]
@@ -100,12 +106,8 @@ class Forest:
         return leaves
 
     def bare(self) -> "Forest":
-        """The same predictions from a smaller file."""
-        trees = (
-            Tree(tree.nodes, tree.values * (tree.nodes["left"] == 0)[:, None], np.empty(0, FACTS))
-            for tree in self.trees
-        )
-        return replace(self, trees=tuple(trees))
+        """The same predictions and SHAP values from a smaller file."""
+        return replace(self, trees=tuple(tree.bare() for tree in self.trees))
 
     def _descend(self, X: Matrix, sums: Floats, leaves: Ints) -> None:
         if X.ndim != 2 or X.shape[1] != self.n_columns:

@@ -46,4 +46,8 @@ def scores(X: Matrix, coef: Floats, intercept: Floats) -> Floats:
 
 
 def from_scores(link: Link, is_one_vs_rest: bool, raw: Floats) -> Floats:
-    return from_raw(link, -np.logaddexp(0, -raw) if is_one_vs_rest else raw)
+    return from_raw(link, log_chances(raw) if is_one_vs_rest else raw)
+
+
+def log_chances(log_odds: Floats) -> Floats:
+    return np.asarray(-np.logaddexp(0, -log_odds))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyfit.core.arrays import Record
+from whyfit.core.arrays import Record, Records
 from whyfit.core.intrinsics import reinterpret
 from whyfit.core.kernel import helper, inlined, kernel, spliced
 from whyfit.core.team import DISMISSED, next_step, post, report_done, take_back, wait_for_assistants
@@ -73,6 +73,9 @@ def _grow(space: Workspace, plan: Record) -> None:
             break
         right = _split(space, plan, left)
         _share(space, PARTITION, space.leaves[left].n_rows < _FEW_ROWS)
+        n_right = _count_rows(space.shares, right)
+        sizes = space.splits[right - 1].n_rows
+        sizes[0], sizes[1] = space.leaves[left].n_rows - n_right, n_right
 
     unit = plan.curvature_scale / plan.gradient_scale
     for leaf in range(plan.n_splits + 1):
@@ -88,9 +91,7 @@ def _find_splits(space: Workspace, plan: Record, left: int, right: int) -> None:
     leaves, any_can_split = space.leaves, False
     for number in (left, max(right, 0)):
         leaf = leaves[number]
-        leaf.n_rows = leaf.gain_bits = 0
-        for part in range(plan.n_parts):
-            leaf.n_rows += space.shares[part, number].stop - space.shares[part, number].start
+        leaf.n_rows, leaf.gain_bits = _count_rows(space.shares, number), 0
         leaf.can_split = leaf.n_rows >= 2 * plan.min_rows and leaf.depth < plan.max_depth
         any_can_split |= leaf.can_split
     if not any_can_split:
@@ -135,6 +136,14 @@ def _split(space: Workspace, plan: Record, number: int) -> int:
         left.lowest = right.highest = middle
     plan.n_splits += 1
     return int(plan.n_splits)
+
+
+@helper
+def _count_rows(shares: Records, leaf: int) -> int:
+    n_rows = 0
+    for part in range(len(shares)):
+        n_rows += shares[part, leaf].stop - shares[part, leaf].start
+    return n_rows
 
 
 @helper

@@ -26,6 +26,7 @@ SPLIT = np.dtype(
         ("following", np.int32, 2),  # the next split of the left and of the right child; 0 where it is a leaf
         ("column", np.int32),
         ("leaf", np.int32),
+        ("n_rows", np.uint32, 2),  # of the training rows, in the left and in the right child
         ("gain", np.float64),  # the fall in the loss's quadratic model
     ]
 )
