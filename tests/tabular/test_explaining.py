@@ -103,7 +103,9 @@ def test_made_columns_are_shared_and_an_unused_one_gets_nothing_through_warps_an
 
 @pytest.mark.parametrize("pools_logarithms", [False, True])
 def test_classes_through_votes_and_calibration(pools_logarithms):
-    rows = noisy_line(300).with_columns(pl.col("y").cut([-0.7, 0.7], labels=["low", "mid", "top"]).cast(pl.String))
+    rows = noisy_line(300).with_columns(
+        y=pl.col("y").clip(-1, 1).round().replace_strict([-1, 0, 1], ["low", "mid", "top"])
+    )
     models = [whyfit.train(rows, "y", model=name) for name in ("boosting", "extra_trees", "linear_svm", "mlp")]
     parts = [
         Part(
@@ -148,7 +150,7 @@ def test_several_targets():
         spend.explain(NEW, label="no")
 
 
-@pytest.mark.parametrize("n_rows", [12, 81, 3000])
+@pytest.mark.parametrize("n_rows", [12, 80, 3000])
 def test_the_background_is_like_the_table_and_holds_none_of_its_numbers(line, n_rows):
     X = np.random.default_rng(0).lognormal(size=(n_rows, 4))
     X[:, 1], X[::4, 2], X[:2, 3] = 3 * X[:, 0], np.nan, [np.inf, -np.inf]

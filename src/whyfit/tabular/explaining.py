@@ -46,7 +46,8 @@ class Explainer:
         self, rows: pl.DataFrame | Inputs, choose: Callable[[Floats], Ints], output: int | None, notes: Notes
     ) -> Explained:
         """The values of one output, or by default of the one that `choose` picks from each row's predictions."""
-        parts = [Explained(*np.empty((2, 0), np.int64), *np.empty((2, 0)), np.empty((len(self._encoder.features), 0)))]
+        no_ints, no_floats = np.empty(0, np.int64), np.empty(0)
+        parts = [Explained(no_ints, no_ints, no_floats, no_floats, np.empty((len(self._encoder.features), 0)))]
         for batch in [Batch(rows, None)] if isinstance(rows, Inputs) else self._batches(rows, notes):
             each = np.arange(len(batch.inputs))
             predicted = self._ensemble.predict(batch.inputs).reshape(len(each), -1)

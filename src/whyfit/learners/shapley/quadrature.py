@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Floats, Ints, Record, Records, aligned
+from whyfit.core.arrays import Floats, Ints, Record, Records
 from whyfit.core.errors import InputError
 from whyfit.core.kernel import inlined, kernel
 from whyfit.core.lanes import WIDTH, Lanes, filled, load, store, where
@@ -29,19 +29,23 @@ from whyfit.core.lanes import WIDTH, Lanes, filled, load, store, where
 NODE = np.dtype(
     [
         ("share", np.float64),  # of its parent's training rows
-        ("left", np.int32),  # the right child follows it; 0 in a leaf
-        ("column", np.int32),
-        ("player", np.int32),
-        ("missing_side", np.int32),
-        ("borders", np.int32, 2),  # a span of them: a value goes right if it exceeds an odd number
+        ("left", np.uint32),  # the right child follows it; 0 in a leaf
+        ("column", np.uint32),
+        ("player", np.uint32),
+        ("missing_side", np.uint32),
+        ("borders", np.uint32, 2),  # a span of them: a value goes right if it exceeds an odd number
     ]
 )
-_STEP = np.dtype([(name, np.int64) for name in ("node", "n_visited", "player", "earlier")] + [("share", np.float64)])
 
-# The lanes kept for each depth. The last is followed by one more for each further output.
-_AGREES, _INVERSE, _SLOPE, _REACH, _RIGHT, _BELOW = range(0, 6 * WIDTH, WIDTH)
-_LEAST_SHARE = 1e-100  # of a node that no training row reached: a factor is divided by
-_LANES_AT_ONCE, _CELLS_AT_ONCE = 31 * WIDTH, 2**19
+# Where the lanes are among those kept for each step down a tree
+_ODDS = 0  # t * agrees / share
+_INVERSE = WIDTH  # share / factor; the integrand's last term is (1 - this) / t
+_REACH = 2 * WIDTH  # the product of all factors, and the point's weight over t
+_RIGHT = 3 * WIDTH  # what is left of the odds of the next split's player, on its right
+_BELOW = 4 * WIDTH  # for each output, the sum of value * reach over the leaves below
+
+_BLOCKS_AT_ONCE, _CELLS_AT_ONCE = 15, 2**14
+_CACHE_LINE = 8  # floats
 
 
 class Layout(NamedTuple):
@@ -58,8 +62,7 @@ class Quadrature:
     layout: Layout
     n_players: int
     depth: int
-    points: Floats
-    weights: Floats
+    rule: Floats  # (2, n_points): the points, and their weights over them
     base: Floats  # (n_outputs,): the mean over the training rows
 
     @staticmethod
@@ -67,7 +70,7 @@ class Quadrature:
         """Set the nodes' shares from their counts of training rows, and find how many points the trees need."""
         if not np.all((covers >= 0) & (covers < np.inf)):
             raise InputError("The model is damaged: a node's weight is not a usable number.")
-        nodes, base, covers = layout.nodes, constant.copy(), covers + 1e-300
+        nodes, base, covers = layout.nodes, constant.copy(), covers + 1e-200
         level, outputs = np.arange(len(layout.outputs)), layout.outputs
         reach, n_met, met = np.ones(len(level)), np.zeros(len(level), np.int64), np.zeros(len(level), np.uint64)
         depth, n_seen, most_met = 0, 0, 1
@@ -84,98 +87,120 @@ class Quadrature:
             nodes["share"][level] = shares = covers[level] / (covers[level[::2]] + covers[level[1::2]]).repeat(2)
             reach = reach[splits] * shares
         points, weights = np.polynomial.legendre.leggauss((min(most_met, n_players) + 1) // 2)
-        return Quadrature(layout, n_players, depth, (points + 1) / 2, weights / 2, base)
+        return Quadrature(layout, n_players, depth, np.array([(points + 1) / 2, weights / (points + 1)]), base)
 
     def values(self, columns: Floats) -> Floats:
-        """`(n_players, n_outputs, n_rows)`, from `(n_columns, n_rows)` with every column that a node names."""
-        n_points, n_results = len(self.points), self.n_players * len(self.base)
-        size = max(min(_LANES_AT_ONCE, _CELLS_AT_ONCE // (n_results + len(columns)) + WIDTH) // n_points, 1)
-        values = np.empty((self.n_players, len(self.base), columns.shape[1]))
+        """`(n_players, n_outputs, n_rows)`, from a contiguous `(n_columns, n_rows)` with all that the nodes name."""
+        (n_columns, n_rows), n_points = columns.shape, self.rule.shape[1]
+        values = np.zeros((self.n_players, len(self.base), n_rows))
+        n_lists = 2 + n_columns + self.n_players * len(self.base)
+        n_lanes = WIDTH * min(_BLOCKS_AT_ONCE, _CELLS_AT_ONCE // n_lists + 1, n_rows * n_points // WIDTH + 1)
+        size = n_lists * n_lanes + self.depth * (_BELOW + WIDTH * self.layout.values.shape[1]) + _CACHE_LINE
 
         def work(start: int, stop: int) -> None:
-            for rows in (slice(first, min(first + size, stop)) for first in range(start, stop, size)):
-                values[..., rows] = self._integrate(columns[:, rows])
+            room, marks = np.empty(size), np.zeros(self.n_players + 2 * self.depth, np.int64)
+            _integrate(*self.layout, self.rule, columns, room, n_lanes, marks, values, start, stop)
 
-        threads.for_blocks(work, columns.shape[1], len(self.layout.nodes) * n_points / 4 * (columns.shape[1] > 3))
+        threads.for_blocks(work, n_rows, len(self.layout.nodes) * n_points / 2 * (n_rows * n_points > WIDTH))
         return values
-
-    def _integrate(self, columns: Floats) -> Floats:
-        n_rows, n_points = columns.shape[1], len(self.points)
-        point, row = np.divmod(np.arange(-(-n_rows * n_points // WIDTH) * WIDTH) % (n_rows * n_points), n_rows)
-        sums = aligned(np.float64, self.n_players, len(self.base), len(row))
-        sums[:] = 0
-        _tour(
-            self.layout,
-            columns.take(row, axis=1),
-            self.points[point],
-            self.weights[point],
-            np.zeros(self.depth, _STEP),
-            np.zeros(self.n_players, np.int64),
-            aligned(np.float64, self.depth, _BELOW + WIDTH * self.layout.values.shape[1]),
-            sums,
-        )
-        return np.asarray(sum(sums[..., k * n_rows : (k + 1) * n_rows] for k in range(n_points)))
 
 
 @kernel
-def _tour(
-    layout: Layout, cells: Floats, points: Floats, weights: Floats, path: Records, latest: Ints, kept: Floats,
-    sums: Floats,
+def _integrate(
+    nodes: Records, borders: Floats, leaves: Floats, outputs: Ints, rule: Floats, columns: Floats, room: Floats,
+    n_lanes: int, marks: Ints, values: Floats, start: int, stop: int,
 ) -> None:  # fmt: skip
-    """Add the integrand to `sums`, depth first. `latest` is the depth that each player's last split led to, or 0.
-
-    A step down credits its player for all leaves below it, and takes back what that player's earlier step will credit.
-    """
-    nodes, values, n_lanes, stride = layout.nodes, layout.values, len(points), kept.shape[1]
-    for turn in range(len(layout.outputs) * (n_lanes // WIDTH)):
-        tree, lane = turn // (n_lanes // WIDTH), turn % (n_lanes // WIDTH) * WIDTH
-        store(kept, _AGREES, filled(kept, 1))
-        store(kept, _INVERSE, filled(kept, 1))
-        store(kept, _SLOPE, filled(kept, 0))
-        store(kept, _REACH, load(weights, lane))
-        for output in range(values.shape[1]):
-            store(kept, _BELOW + output * WIDTH, filled(kept, 0))
-        path[0].node, path[0].n_visited, path[0].share, depth = tree, 0, 1.0, 0
-        while True:
-            step, here = path[depth], depth * stride
-            node = nodes[step.node]
-            if node.left and step.n_visited < 2:
-                if not step.n_visited:
-                    cell = load(cells, node.column * n_lanes + lane)
-                    store(kept, here + _RIGHT, _goes_right(cell, node, layout.borders))
-                child, earlier, below = node.left + step.n_visited, latest[node.player], here + stride
-                share = max(path[earlier].share * nodes[child].share, _LEAST_SHARE)
-                follows = load(kept, here + _RIGHT) * (2 * step.n_visited - 1) + (1 - step.n_visited)
-                agrees = load(kept, earlier * stride + _AGREES) * follows
-                factor = agrees * load(points, lane) + (1 - load(points, lane)) * share
-                inverse, reach = (
-                    1 / factor,
-                    load(kept, here + _REACH) * (factor * load(kept, earlier * stride + _INVERSE)),
-                )
-                store(kept, below + _AGREES, agrees)
-                store(kept, below + _INVERSE, inverse)
-                store(kept, below + _SLOPE, (agrees - share) * inverse)
-                store(kept, below + _REACH, reach)
-                for output in range(values.shape[1]):
-                    store(kept, below + _BELOW + output * WIDTH, reach * values[child, output])
-                step.n_visited, depth = step.n_visited + 1, depth + 1
-                new, latest[node.player] = path[depth], depth
-                new.node, new.n_visited, new.player, new.earlier, new.share = child, 0, node.player, earlier, share
-            elif depth:
-                slope = load(kept, here + _SLOPE) - load(kept, step.earlier * stride + _SLOPE)
-                for output in range(values.shape[1]):
-                    own, place = here + _BELOW + output * WIDTH, step.player * sums.shape[1] + layout.outputs[tree]
-                    place = (place + output) * n_lanes + lane
-                    store(sums, place, load(sums, place) + slope * load(kept, own))
-                    store(kept, own - stride, load(kept, own - stride) + load(kept, own))
-                latest[step.player], depth = step.earlier, depth - 1
-            else:
-                break
+    """Add to `values`. `room` takes `n_lanes` points, weights, cells of each column and sums of each value."""
+    n_points, n_outputs, n_values = rule.shape[1], values.shape[1], values.shape[0] * values.shape[1]
+    points = room[-np.int64(room.ctypes.data) // 8 % _CACHE_LINE :]
+    weights, cells = points[n_lanes:], points[2 * n_lanes :]
+    sums, kept = cells[len(columns) * n_lanes :], cells[(len(columns) + n_values) * n_lanes :]
+    latest, path = marks, marks[len(values) :]
+    for first in range(start * n_points, stop * n_points, n_lanes):
+        n_used = min(n_lanes, stop * n_points - first)
+        for cell in range(0, (2 + len(columns) + n_values) * n_lanes, WIDTH):
+            store(points, cell, filled(points, 0))
+        for lane in range(n_used):
+            row, point = divmod(first + lane, n_points)
+            points[lane], weights[lane] = rule[0, point], rule[1, point]
+            for column in range(len(columns)):
+                cells[column * n_lanes + lane] = columns[column, row]
+        for tree in range(len(outputs)):
+            for lane in range(0, n_used, WIDTH):
+                store(kept, _ODDS, load(points, lane))
+                store(kept, _INVERSE, filled(kept, 1))
+                store(kept, _REACH, load(weights, lane))
+                lists = cells[lane:], sums[outputs[tree] * n_lanes + lane :], n_lanes, n_outputs
+                _tour(nodes, borders, leaves, tree, 1 - load(points, lane), lists, latest, path, kept)
+        for lane in range(n_used):
+            row = (first + lane) // n_points
+            for player in range(len(values)):
+                for output in range(n_outputs):
+                    values[player, output, row] += sums[(player * n_outputs + output) * n_lanes + lane]
 
 
 @inlined
-def _goes_right(cell: Lanes, node: Record, borders: Floats) -> Lanes:
-    side = where(cell <= np.inf, filled(cell, 0), filled(cell, node.missing_side))
+def _tour(
+    nodes: Records, borders: Floats, leaves: Floats, root: int, unknown: Lanes,
+    lists: tuple[Floats, Floats, int, int], latest: Ints, path: Ints, kept: Floats,
+) -> None:  # fmt: skip
+    """Depth first. A step credits its player with all below it, less what that player's earlier step will credit.
+
+    `latest` is where each player's last step is in `kept`. `path` has each step's node and side, and its earlier one.
+    """
+    cells, sums, n_lanes, n_outputs = lists
+    width, stride = leaves.shape[1], _BELOW + WIDTH * leaves.shape[1]
+    number, side, depth = root, 0, 0
+    while nodes[np.uint64(number)].left:
+        node, here = nodes[np.uint64(number)], depth * stride
+        earlier, child = latest[node.player], np.uint64(node.left + side)
+        if side:
+            odds = load(kept, here + _RIGHT)
+        else:
+            odds = load(kept, earlier + _ODDS)
+            right = _of_right(odds, load(cells, node.column * n_lanes), node, borders)
+            store(kept, here + _RIGHT, right)
+            odds = odds - right
+        share, inverse = nodes[child].share, load(kept, earlier + _INVERSE)
+        others, factor = load(kept, here + _REACH) * inverse, odds + unknown * share
+        reach = others * factor
+        if nodes[child].left:
+            below = here + stride
+            store(kept, below + _ODDS, odds * (1 / share))
+            store(kept, below + _INVERSE, share / factor)
+            store(kept, below + _REACH, reach)
+            for output in range(width):
+                store(kept, below + _BELOW + output * WIDTH, filled(kept, 0))
+            path[2 * depth], path[2 * depth + 1], latest[node.player] = 2 * number + side, earlier, below
+            number, side, depth = np.int64(child), 0, depth + 1
+            continue
+        credit = reach * inverse - others * share
+        for output in range(width):
+            _add(sums, (node.player * n_outputs + output) * n_lanes, credit * leaves[child, output])
+            _add(kept, here + _BELOW + output * WIDTH, reach * leaves[child, output])
+        while side:
+            if not depth:
+                return
+            below, depth, here = here, depth - 1, here - stride
+            number, side, earlier = path[2 * depth] >> 1, path[2 * depth] & 1, path[2 * depth + 1]
+            player = nodes[np.uint64(number)].player
+            slope, latest[player] = load(kept, earlier + _INVERSE) - load(kept, below + _INVERSE), earlier
+            for output in range(width):
+                total = load(kept, below + _BELOW + output * WIDTH)
+                _add(sums, (player * n_outputs + output) * n_lanes, slope * total)
+                _add(kept, here + _BELOW + output * WIDTH, total)
+        side = 1
+
+
+@inlined
+def _of_right(odds: Lanes, cell: Lanes, node: Record, borders: Floats) -> Lanes:
+    """The odds in the lanes that go right, and 0 in the others."""
+    right = where(cell <= np.inf, filled(odds, 0), odds) if node.missing_side else filled(odds, 0)
     for border in range(node.borders[0], node.borders[1]):
-        side = where(cell > borders[border], 1 - side, side)
-    return side
+        right = where(cell > borders[border], odds - right, right)
+    return right
+
+
+@inlined
+def _add(array: Floats, index: int, lanes: Lanes) -> None:
+    store(array, index, load(array, index) + lanes)

@@ -7,7 +7,9 @@ from whyfit.learners.boosting.booster import Booster
 from whyfit.learners.forests.model import Forest
 from whyfit.learners.shapley.attribution import Attribution
 from whyfit.learners.shapley.quadrature import NODE, Layout, Quadrature
-from whyfit.learners.trees.binning import MISSING
+from whyfit.learners.trees.binning import MISSING, N_BINS
+
+_AS_NUMBERS = np.where(np.arange(N_BINS) == MISSING, np.nan, np.arange(N_BINS))
 
 
 class TreeShap:
@@ -28,10 +30,9 @@ class TreeShap:
         if X.ndim != 2 or X.shape[1] != self._n_columns:
             raise ValueError(f"X has shape {X.shape}, but the model takes {self._n_columns} columns.")
         if self._bins is None:
-            columns = np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), np.float64).T
+            columns = np.array((X if isinstance(X, np.ndarray) else X.toarray()).T, np.float64, order="C")
         else:
-            bins = self._bins.apply(X)
-            columns = np.where(bins == MISSING, np.nan, bins)
+            columns = _AS_NUMBERS.take(self._bins.apply(X))
         return Attribution(self.base, self._quadrature.values(columns))
 
 
