@@ -18,8 +18,8 @@ CASES = {  # the estimator, its parameters, its classes, and the most rows to ex
     "100 trees of 31 leaves": ("BoostingClassifier", {}, 2, 10_000),
     "20 trees of 255 leaves": ("BoostingRegressor", {"n_estimators": 20, "max_leaf_nodes": 255}, 0, 10_000),
     "5 classes, 100 trees of 31 leaves": ("BoostingClassifier", {"n_estimators": 20}, 5, 10_000),
-    "forest, 20 full trees": ("RandomForestRegressor", {"n_estimators": 20}, 0, 0),
-    "forest, 5 classes, 20 full trees": ("RandomForestClassifier", {"n_estimators": 20}, 5, 0),
+    "forest, 10 full trees": ("RandomForestRegressor", {"n_estimators": 10}, 0, 0),
+    "forest, 5 classes, 10 full trees": ("RandomForestClassifier", {"n_estimators": 10}, 5, 0),
 }
 
 

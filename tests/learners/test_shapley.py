@@ -166,7 +166,7 @@ def test_walks_are_exact_for_pairs_and_close_for_more():
         (lambda X: np.tanh(X[:, :4].sum(axis=1, keepdims=True)), 0.02),
     ]:
         expected = shapley(lambda s, f=predict: f(np.where(np.isin(players, list(s)), row, background)).mean(), 4)
-        values = Walks(background, players, 0).explain(predict, row[None]).values.ravel()
+        values = Walks(predict, background, players, 0).explain(row[None]).values.ravel()
         assert_allclose(values, expected, atol=tolerance)
         assert values[3] == 0
 

@@ -136,6 +136,7 @@ def test_terms_are_credited_to_the_text_that_holds_them():
     assert model.predictor.reads_terms
     table = checked(model, rows[:80])
     assert table["shap_body"].std() > 2 * max(table["shap_title"].std(), table["shap_footer"].std())
+    assert abs(table["base"][0] - rows["y"].mean()) < 0.2 * rows["y"].std()
     assert model.explain(rows[5]).equals(table[5])
 
 

@@ -33,10 +33,10 @@ class Explained(NamedTuple):
 
 class Explainer:
     def __init__(self, ensemble: Ensemble, encoder: Encoder, background: Background) -> None:
-        self._ensemble, self._encoder = ensemble, encoder
+        self._ensemble, self._encoder, of_terms = ensemble, encoder, iter(background.of_terms)
         self._members = [
             [
-                member(fit.learner, ensemble.views[view], background, encoder.owners)
+                member(fit.learner, ensemble.views[view], encoder, background, of_terms)
                 for view, fit in zip(voter.views, voter.fits, strict=True)
             ]
             for voter in ensemble.voters

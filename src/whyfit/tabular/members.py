@@ -1,6 +1,6 @@
 """One fitted learner's SHAP values in the user's columns, on the scale of its own predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Matrix
 from whyfit.features.credit import Credit, TermOwners
+from whyfit.features.encoding import Encoder
 from whyfit.features.samples import Inputs
 from whyfit.features.terms import no_counts
 from whyfit.features.views import View
@@ -33,15 +34,16 @@ class Batch(NamedTuple):
 Member = Callable[[Batch], Attribution]
 
 
-def member(learner: Model, view: View, background: Background, owners: Ints) -> Member:
-    """What does not depend on the rows is worked out here, once."""
+def member(learner: Model, view: View, encoder: Encoder, background: Background, of_terms: Iterator[Floats]) -> Member:
+    """What does not depend on the rows is worked out here, once. A member that reads terms takes one `of_terms`."""
+    credit = Credit(view.sources, encoder.owners)
     if isinstance(learner, Booster | Forest | adaboost.Committee):
-        credit = Credit(view.sources, owners)
         trees = learner.forest if isinstance(learner, adaboost.Committee) else learner
         return partial(_of_trees, learner, view, credit, TreeShap(trees, credit.players, credit.n_players))
     if isinstance(learner, Linear):
-        return _Line(learner, view, Credit(view.sources, owners), background)
-    return partial(_sampled, learner, view, Walks(background.X, owners, background.seed))
+        by_text = np.outer(background.word_shares(encoder), next(of_terms)) if view.tfidf else np.zeros((0, 1))
+        return _Line(learner, view, credit, background.X, by_text)
+    return _sampled(learner, view, encoder.owners, background)
 
 
 def _of_trees(learner: Model, view: View, credit: Credit, trees: TreeShap, batch: Batch) -> Attribution:
@@ -52,7 +54,7 @@ def _of_trees(learner: Model, view: View, credit: Credit, trees: TreeShap, batch
     return raw.linked(learner.link) if isinstance(learner, Booster) else raw
 
 
-def _sampled(learner: Model, view: View, walks: Walks, batch: Batch) -> Attribution:
+def _sampled(learner: Model, view: View, owners: Ints, background: Background) -> Member:
     """Chances are sampled as logarithms, in which columns interact less; but a count of neighbours is often zero."""
     takes_logs = learner.n_classes and not isinstance(learner, Neighbors)
 
@@ -60,17 +62,18 @@ def _sampled(learner: Model, view: View, walks: Walks, batch: Batch) -> Attribut
         predicted = learner.predict(view.apply(Inputs(X))).reshape(len(X), -1)
         return np.log(np.maximum(predicted, _LEAST_CHANCE)) if takes_logs else predicted
 
-    sampled = walks.explain(predict, batch.inputs.X)
-    return sampled.softmax() if takes_logs else sampled
+    walks = Walks(predict, background.X, owners, background.seed)
+    return lambda batch: walks.explain(batch.inputs.X).linked("softmax" if takes_logs else "identity")
 
 
 class _Line:
-    """A column's value is its coefficient times its distance from the background's mean, where no text has terms."""
+    """A column's value is how far its part of the sum lies from the usual."""
 
-    def __init__(self, line: Linear, view: View, credit: Credit, background: Background) -> None:
+    def __init__(self, line: Linear, view: View, credit: Credit, background: Floats, of_terms: Floats) -> None:
         self._line, self._view, self._credit = line, view, credit
-        rows = Inputs(background.X, no_counts(len(background.X)) if view.tfidf else None)
+        rows = Inputs(background, no_counts(len(background)) if view.tfidf else None)
         self._usual = self._products(view.apply(rows), None).mean(axis=2, keepdims=True)
+        self._usual[: len(of_terms), :, 0] += of_terms
 
     def __call__(self, batch: Batch) -> Attribution:
         values = self._products(self._view.apply(batch.inputs), batch.terms) - self._usual

@@ -57,7 +57,7 @@ class TableModel:
         n_classes = len(self.target.classes)
         if (
             (self.predictor.n_columns, self.predictor.n_classes) != (len(self.encoder.owners), n_classes)
-            or self.background.X.shape[1] != self.predictor.n_columns
+            or not self.background.suits(self.predictor)
             or (self.predictor.reads_terms and all(column.kind != "text" for column in self.encoder.columns))
             or not (self.threshold is None or (n_classes == 2 and 0 < self.threshold < 1))
             or (self.bands is None) != bool(n_classes)

@@ -130,8 +130,12 @@ def _integrate(
                 store(kept, _ODDS, load(points, lane))
                 store(kept, _INVERSE, filled(kept, 1))
                 store(kept, _REACH, load(weights, lane))
+                unknown = 1 - load(points, lane)
                 lists = cells[lane:], sums[outputs[tree] * n_lanes + lane :], n_lanes, n_outputs
-                _tour(nodes, borders, leaves, tree, 1 - load(points, lane), lists, latest, path, kept)
+                if leaves.shape[1] == 1:  # a copy without the loops over outputs
+                    _tour(nodes, borders, leaves, 1, tree, unknown, lists, latest, path, kept)
+                else:
+                    _tour(nodes, borders, leaves, leaves.shape[1], tree, unknown, lists, latest, path, kept)
         for lane in range(n_used):
             row = (first + lane) // n_points
             for player in range(len(values)):
@@ -141,7 +145,7 @@ def _integrate(
 
 @inlined
 def _tour(
-    nodes: Records, borders: Floats, leaves: Floats, root: int, unknown: Lanes,
+    nodes: Records, borders: Floats, leaves: Floats, width: int, root: int, unknown: Lanes,
     lists: tuple[Floats, Floats, int, int], latest: Ints, path: Ints, kept: Floats,
 ) -> None:  # fmt: skip
     """Depth first. A step credits its player with all below it, less what that player's earlier step will credit.
@@ -149,8 +153,7 @@ def _tour(
     `latest` is where each player's last step is in `kept`. `path` has each step's node and side, and its earlier one.
     """
     cells, sums, n_lanes, n_outputs = lists
-    width, stride = leaves.shape[1], _BELOW + WIDTH * leaves.shape[1]
-    number, side, depth = root, 0, 0
+    number, side, depth, stride = root, 0, 0, _BELOW + WIDTH * width
     while nodes[np.uint64(number)].left:
         node, here = nodes[np.uint64(number)], depth * stride
         earlier, child = latest[node.player], np.uint64(node.left + side)
@@ -170,7 +173,7 @@ def _tour(
             store(kept, below + _INVERSE, share / factor)
             store(kept, below + _REACH, reach)
             for output in range(width):
-                store(kept, below + _BELOW + output * WIDTH, filled(kept, 0))
+                store(kept, below + _BELOW + output * WIDTH, filled(kept, leaves[child, output]))  # 0, without memset
             path[2 * depth], path[2 * depth + 1], latest[node.player] = 2 * number + side, earlier, below
             number, side, depth = np.int64(child), 0, depth + 1
             continue

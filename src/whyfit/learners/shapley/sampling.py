@@ -17,22 +17,31 @@ class Walks:
     All rows take the same orders, so a row's values do not depend on the others.
     """
 
-    def __init__(self, background: Floats, players: Ints, seed: int) -> None:
-        n_players, random = int(players.max()) + 1, np.random.default_rng(seed)
-        turns = random.random((len(background), n_players)).argsort(axis=1)
-        self._turns = np.concatenate([turns, n_players - 1 - turns])  # (n_walks, n_players)
-        self._starts, self._players = np.tile(background, (2, 1)), players
-
-    def explain(self, predict: Callable[[Floats], Floats], X: Floats) -> Attribution:
+    def __init__(self, predict: Callable[[Floats], Floats], background: Floats, players: Ints, seed: int) -> None:
         """`predict` gives `(n_rows, n_outputs)`."""
-        (n_walks, n_players), at_starts = self._turns.shape, predict(self._starts)
+        orders = np.random.default_rng(seed).random((len(background), players.max() + 1)).argsort(axis=1)
+        self._orders = np.concatenate([orders, orders[:, ::-1]])  # (n_walks, n_players)
+        self._turns = self._orders.argsort(axis=1)[:, players]  # (n_walks, n_columns)
+        self._predict, self._starts = predict, np.tile(background, (2, 1))
+        self._at_starts = predict(self._starts)
+
+    def explain(self, X: Floats) -> Attribution:
+        n_walks, n_players = self._orders.shape
         size = max(min(_CELLS_AT_ONCE // X.shape[1], _MOST_AT_ONCE) // n_players, 1)
-        values, turns = np.zeros((len(X), n_players, at_starts.shape[1])), self._turns[:, self._players]
+        values = np.zeros((len(X), n_players, self._at_starts.shape[1]))
         for first in range(0, len(X) * n_walks, size):
-            rows, walks = np.divmod(np.arange(first, min(first + size, len(X) * n_walks)), n_walks)
-            is_known = turns[walks, None] <= np.arange(n_players)[:, None]  # (walks, steps, columns)
-            blends = np.where(is_known, X[rows, None], self._starts[walks, None])
-            reached = predict(blends.reshape(-1, X.shape[1])).reshape(len(walks), n_players, -1)
-            changes = np.diff(reached, axis=1, prepend=at_starts[walks, None])
-            np.add.at(values, rows, changes[np.arange(len(walks))[:, None], self._turns[walks]])
-        return Attribution(at_starts.mean(axis=0), values.transpose(1, 2, 0) / n_walks)
+            self._walk(X, *np.divmod(np.arange(first, min(first + size, len(X) * n_walks)), n_walks), values)
+        return Attribution(self._at_starts.mean(axis=0), values.transpose(1, 2, 0) / n_walks)
+
+    def _walk(self, X: Floats, rows: Ints, walks: Ints, values: Floats) -> None:
+        """Add the changes along each row's walk to its values. A step that changes no cell is skipped."""
+        ends, starts, turns = X[rows], self._starts[walks], self._turns[walks]
+        own, columns = np.nonzero((ends != starts) & ~(np.isnan(ends) & np.isnan(starts)))
+        is_step = np.zeros((len(walks), values.shape[1]), bool)
+        is_step[own, turns[own, columns]] = True
+        own, turn = np.nonzero(is_step)
+        if len(own):
+            after = self._predict(np.where(turns[own] <= turn[:, None], ends[own], starts[own]))
+            is_first = np.diff(own, prepend=-1) > 0
+            before = np.where(is_first[:, None], self._at_starts[walks[own]], np.roll(after, 1, axis=0))
+            np.add.at(values, (rows[own], self._orders[walks[own], turn]), after - before)
