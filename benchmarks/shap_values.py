@@ -40,8 +40,12 @@ def as_shap_model(model: Any) -> dict[str, Any]:
 def _booster_trees(booster: Any) -> Iterator[dict[str, Any]]:
     trees, outputs = booster.trees, np.eye(len(booster.constant))
     for t in range(len(trees)):
-        splits, values = trees.splits[trees.starts[t] : trees.starts[t + 1]], trees.values[trees.starts[t] + t :]
-        pending, nodes = [(0 if len(splits) else None, 0, splits["n_rows"][:1].sum() or 1)], []
+        splits, leaves = trees.splits[trees.starts[t] : trees.starts[t + 1]], slice(trees.starts[t] + t, None)
+        values, sizes, of_children = trees.values[leaves], trees.sizes[leaves].tolist(), {}
+        for s, leaf in reversed(list(enumerate(splits["leaf"]))):
+            of_children[s] = sizes[leaf], sizes[s + 1]
+            sizes[leaf] += sizes[s + 1]
+        pending, nodes = [(0 if len(splits) else None, 0, sizes[0])], []
         for s, leaf, n_rows in pending:
             if s is None:
                 nodes.append((0, 0, 0, 0, 0.0, values[leaf] * outputs[t % len(outputs)], n_rows))
@@ -50,7 +54,7 @@ def _booster_trees(booster: Any) -> Iterator[dict[str, Any]]:
             last_left, left = np.count_nonzero(sides[1:] == 0), len(pending)
             nodes.append((left, left + 1, sides[0], splits["column"][s], last_left + 0.5, 0 * outputs[0], n_rows))
             following = [after or None for after in splits["following"][s]]
-            pending += zip(following, (leaf, s + 1), splits["n_rows"][s], strict=True)
+            pending += zip(following, (leaf, s + 1), of_children[s], strict=True)
         yield _tree(*map(np.array, zip(*nodes, strict=True)))
 
 

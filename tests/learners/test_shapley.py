@@ -182,3 +182,11 @@ def test_rescaled_values_add_up_and_stay_small_where_they_cancel():
         cancelling = Attribution(np.zeros(1), np.array([1, gap - 1, 0]).reshape(3, 1, 1))
         assert_allclose(cancelling.linked("logit").values[:, 1, 0], [0.25, -0.25, 0], rtol=1e-5)
         assert_allclose(cancelling.linked("log").values.ravel(), [1, -1, 0], rtol=1e-5)
+
+
+def test_a_booster_without_rounds_has_only_its_constant():
+    X, y = sample()
+    booster = fit_booster(bin_table(X), y, losses.SquaredError(), Settings(0))
+    base, values = TreeShap(booster, np.arange(6)).explain(X)
+    assert_allclose(base, y.mean())
+    assert not values.any()

@@ -23,7 +23,7 @@ def grow_quantile_tree(grower: Grower, rules: TreeRules, y: Floats, level: float
         splits = np.frombuffer(tree.split_bytes, SPLIT)
         values = _keep_monotonic(splits["leaf"], space.columns["direction"][splits["column"]], values)
     grower.add(values)
-    return Tree(tree.split_bytes, values)
+    return tree._replace(values=values)
 
 
 @kernel

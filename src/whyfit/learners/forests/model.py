@@ -64,8 +64,10 @@ class Tree:
         return np.asarray(gains / (gains.sum() or 1.0))
 
     def bare(self) -> "Tree":
-        shares = (self.facts["weight"] / self.facts["weight"][0]).astype(np.float32)
-        return Tree(self.nodes, self.values * (self.nodes["left"] == 0)[:, None], shares.view(BARE_FACTS))
+        """Only its leaves' values and weights, the latter scaled by a power of two."""
+        is_leaf, weights = self.nodes["left"] == 0, self.facts["weight"]
+        weights = np.ldexp(weights * is_leaf, -np.frexp(weights.max())[1]).astype(np.float32)
+        return Tree(self.nodes, self.values * is_leaf[:, None], weights.view(BARE_FACTS))
 
     def depth(self) -> int:
         depth, level = 0, self.nodes["left"][:1]

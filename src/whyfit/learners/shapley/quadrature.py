@@ -67,27 +67,20 @@ class Quadrature:
 
     @staticmethod
     def of(layout: Layout, covers: Floats, constant: Floats, n_players: int) -> "Quadrature":
-        """Set the nodes' shares from their counts of training rows, and find how many points the trees need."""
-        if not np.all((covers >= 0) & (covers < np.inf)):
-            raise InputError("The model is damaged: a node's weight is not a usable number.")
-        nodes, base, covers = layout.nodes, constant.copy(), covers + 1e-200
-        level, outputs = np.arange(len(layout.outputs)), layout.outputs
-        reach, n_met, met = np.ones(len(level)), np.zeros(len(level), np.int64), np.zeros(len(level), np.uint64)
-        depth, n_seen, most_met = 0, 0, 1
-        while len(level):
-            depth, n_seen, most_met = depth + 1, n_seen + len(level), max(most_met, n_met.max())
-            if n_seen > len(nodes):
-                raise InputError("The model is damaged: branches of a tree grow together.")
-            for offset, values in enumerate(layout.values[level].T):
-                base += np.bincount(outputs + offset, reach * values, len(base))
-            splits = np.flatnonzero(nodes["left"][level]).repeat(2)
-            flags = np.uint64(1) << nodes["player"][level[splits]].astype(np.uint64)  # past 64, a player is always new
-            n_met, met = n_met[splits] + (met[splits] & flags == 0), met[splits] | flags
-            level, outputs = nodes["left"][level[splits]] + np.arange(len(splits)) % 2, outputs[splits]
-            nodes["share"][level] = shares = covers[level] / (covers[level[::2]] + covers[level[1::2]]).repeat(2)
-            reach = reach[splits] * shares
-        points, weights = np.polynomial.legendre.leggauss((min(most_met, n_players) + 1) // 2)
-        return Quadrature(layout, n_players, depth, np.array([(points + 1) / 2, weights / (points + 1)]), base)
+        """Set the nodes' shares from `covers`, the training weight of those that are leaves."""
+        if not np.all((covers >= 0) & (covers < 1e100)):
+            raise InputError("The model is damaged: a leaf's weight is not a usable number.")
+        nodes, (levels, most_players) = layout.nodes, _survey(layout.nodes, len(layout.outputs))
+        covers, means = covers + 1e-200, layout.values.copy()  # a share is divided by, even that of an empty leaf
+        for splits in reversed(levels):
+            children = nodes["left"][splits] + np.arange(2)[:, None]
+            covers[splits] = covers[children].sum(axis=0)
+            nodes["share"][children] = shares = covers[children] / covers[splits]
+            means[splits] = (shares[..., None] * means[children]).sum(axis=0)
+        outputs = layout.outputs[:, None] + np.arange(means.shape[1])
+        base = constant + np.bincount(outputs.ravel(), means[: len(outputs)].ravel(), len(constant))
+        points, weights = np.polynomial.legendre.leggauss((min(most_players, n_players) + 1) // 2)
+        return Quadrature(layout, n_players, len(levels), np.array([(points + 1) / 2, weights / (points + 1)]), base)
 
     def values(self, columns: Floats) -> Floats:
         """`(n_players, n_outputs, n_rows)`, from a contiguous `(n_columns, n_rows)` with all that the nodes name."""
@@ -103,6 +96,21 @@ class Quadrature:
 
         threads.for_blocks(work, n_rows, len(self.layout.nodes) * n_points / 2 * (n_rows * n_points > WIDTH))
         return values
+
+
+def _survey(nodes: Records, n_trees: int) -> tuple[list[Ints], int]:
+    """The splits at each depth, and the most players on a path. Those past the 64th count each time they are met."""
+    level, levels, n_seen, most_met = np.arange(n_trees), list[Ints](), 0, 1
+    met, n_met = np.zeros(n_trees, np.uint64), np.zeros(n_trees, np.int64)
+    while len(level) or not levels:
+        if (n_seen := n_seen + len(level)) > len(nodes):
+            raise InputError("The model is damaged: branches of a tree grow together.")
+        own = np.flatnonzero(nodes["left"][level])
+        levels.append(splits := level[own])
+        flags = np.uint64(1) << nodes["player"][splits].astype(np.uint64)
+        met, n_met = (met[own] | flags).repeat(2), (n_met[own] + (met[own] & flags == 0)).repeat(2)
+        level, most_met = (nodes["left"][splits, None] + np.arange(2)).ravel(), int(n_met.max(initial=most_met))
+    return levels, most_met
 
 
 @kernel
@@ -175,7 +183,7 @@ def _tour(
             for output in range(width):
                 store(kept, below + _BELOW + output * WIDTH, filled(kept, leaves[child, output]))  # 0, without memset
             path[2 * depth], path[2 * depth + 1], latest[node.player] = 2 * number + side, earlier, below
-            number, side, depth = np.int64(child), 0, depth + 1
+            number, side, depth = node.left + side, 0, depth + 1
             continue
         credit = reach * inverse - others * share
         for output in range(width):

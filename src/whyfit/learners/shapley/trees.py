@@ -39,12 +39,13 @@ class TreeShap:
 def _of_booster(booster: Booster, players: Ints) -> tuple[Layout, Floats, Floats]:
     """The roots, and then the two children of each split."""
     trees, splits = booster.trees, booster.trees.splits
-    sizes, numbers = np.diff(trees.starts), np.arange(len(trees))
+    lengths, numbers = np.diff(trees.starts), np.arange(len(trees))
     starts, first_leaves = trees.starts[:-1], trees.starts[:-1] + numbers
-    following = np.where(splits["following"], splits["following"] + starts.repeat(sizes)[:, None], -1)
-    split_of = np.append(np.where(sizes, starts, -1), following)
-    leaves = [splits["leaf"] + first_leaves.repeat(sizes), np.arange(len(splits)) + numbers.repeat(sizes) + 1]
-    values = np.where(split_of < 0, trees.values[np.append(first_leaves, np.column_stack(leaves))], 0)
+    following = np.where(splits["following"], splits["following"] + starts.repeat(lengths)[:, None], -1)
+    split_of = np.append(np.where(lengths, starts, -1), following)
+    leaves = [splits["leaf"] + first_leaves.repeat(lengths), np.arange(len(splits)) + numbers.repeat(lengths) + 1]
+    leaf_of = np.append(first_leaves, np.column_stack(leaves))
+    values = np.where(split_of < 0, trees.values[leaf_of], 0)
 
     sides = np.unpackbits(splits["goes_right"].astype("<u8").view(np.uint8), axis=1, bitorder="little")
     dividing = np.zeros(len(splits) + 1, NODE)  # the last stands for any leaf
@@ -56,7 +57,7 @@ def _of_booster(booster: Booster, players: Ints) -> tuple[Layout, Floats, Floats
 
     outputs = numbers % len(booster.constant)
     layout = Layout(dividing.take(split_of), borders.astype(np.float64), values.reshape(-1, 1), outputs)
-    return layout, np.append(np.ones(len(trees)), splits["n_rows"]), booster.constant
+    return layout, trees.sizes[leaf_of].astype(np.float64), booster.constant
 
 
 def _of_forest(forest: Forest, players: Ints) -> tuple[Layout, Floats, Floats]:

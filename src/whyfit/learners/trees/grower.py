@@ -110,7 +110,8 @@ class Grower:
             self._deal(np.flatnonzero(ranks[self._bins.source] < self._n_sampled))
         self.team.summon(self._assist)
         n_splits = growth.run(self.space, growth.GROW | growth.ADD * add, 0, output, key)
-        return Tree(self.space.splits[:n_splits].tobytes(), self.space.values[: n_splits + 1].copy())
+        sizes = self.space.leaves["n_rows"][: n_splits + 1].astype(np.uint32)
+        return Tree(self.space.splits[:n_splits].tobytes(), self.space.values[: n_splits + 1].copy(), sizes)
 
     def add(self, values: Floats) -> None:
         """Add the last tree to `raw`, with these values in its leaves."""

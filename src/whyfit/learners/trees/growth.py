@@ -73,14 +73,12 @@ def _grow(space: Workspace, plan: Record) -> None:
             break
         right = _split(space, plan, left)
         _share(space, PARTITION, space.leaves[left].n_rows < _FEW_ROWS)
-        n_right = _count_rows(space.shares, right)
-        sizes = space.splits[right - 1].n_rows
-        sizes[0], sizes[1] = space.leaves[left].n_rows - n_right, n_right
 
     unit = plan.curvature_scale / plan.gradient_scale
     for leaf in range(plan.n_splits + 1):
         step = unit * _value(space.leaves[leaf].total, space.leaves[leaf], plan)
         space.values[leaf] = plan.learning_rate * min(max(step, -plan.max_step), plan.max_step)
+        space.leaves[leaf].n_rows = _count_rows(space.shares, leaf)
     if not plan.n_splits and unpack(root.total, plan)[0] ** 2.0 <= 4 * root.n_rows:  # nothing but rounding is left
         space.values[0] = 0.0
 

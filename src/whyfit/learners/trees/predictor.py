@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Bytes, Floats, Ints, Record, Records, Words, require
+from whyfit.core.arrays import Array, Bytes, Floats, Ints, Record, Records, Words, require
 from whyfit.core.intrinsics import stack_array, trailing_zeros
 from whyfit.core.kernel import helper, inlined, kernel
 from whyfit.learners.trees.binning import N_BINS
@@ -26,7 +26,6 @@ SPLIT = np.dtype(
         ("following", np.int32, 2),  # the next split of the left and of the right child; 0 where it is a leaf
         ("column", np.int32),
         ("leaf", np.int32),
-        ("n_rows", np.uint32, 2),  # of the training rows, in the left and in the right child
         ("gain", np.float64),  # the fall in the loss's quadratic model
     ]
 )
@@ -40,6 +39,7 @@ class Tree(NamedTuple):
 
     split_bytes: bytes  # NumPy copies records field by field, which takes as long as growing a small tree
     values: Floats
+    sizes: Array
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Trees:
 
     splits: Records
     values: Floats  # each tree's leaves: one more than it has splits
+    sizes: Array  # uint32: each leaf's training rows
     starts: Ints  # (n_trees + 1,): where each tree's splits begin
 
     def __len__(self) -> int:
@@ -57,24 +58,26 @@ class Trees:
     def join(trees: list[Tree]) -> "Trees":
         splits = np.frombuffer(bytearray().join(tree.split_bytes for tree in trees), SPLIT)
         starts = np.cumsum([0] + [len(tree.values) - 1 for tree in trees], dtype=np.int64)
-        return Trees(splits, np.concatenate([np.empty(0)] + [tree.values for tree in trees]), starts)
+        values = np.concatenate([np.empty(0)] + [tree.values for tree in trees])
+        return Trees(splits, values, np.concatenate([np.empty(0, np.uint32)] + [tree.sizes for tree in trees]), starts)
 
     def check(self, n_columns: int) -> None:
         """Refuse arrays that would lead a kernel out of bounds or in circles."""
         for array, dtype in [(self.splits, SPLIT), (self.values, np.float64), (self.starts, np.int64)]:
             require(array, dtype, None)
-        sizes = np.diff(self.starts)
+        require(self.sizes, np.uint32, len(self.values))
+        lengths = np.diff(self.starts)
         if (
             list(self.starts[:1]) != [0]
             or np.any((self.starts < 0) | (self.starts > len(self.splits)))
-            or np.any(sizes < 0)
+            or np.any(lengths < 0)
             or (self.starts[-1], len(self.values)) != (len(self.splits), len(self.splits) + len(self))
         ):
             raise ValueError("the trees' arrays do not fit together")
-        own = np.arange(len(self.splits)) - np.repeat(self.starts[:-1], sizes)
+        own = np.arange(len(self.splits)) - np.repeat(self.starts[:-1], lengths)
         column, leaf, following = self.splits["column"], self.splits["leaf"], self.splits["following"].T
         is_sound = (column >= 0) & (column < n_columns) & (leaf >= 0) & (leaf <= own)
-        leads_on = (following == 0) | ((following > own) & (following < np.repeat(sizes, sizes)))
+        leads_on = (following == 0) | ((following > own) & (following < np.repeat(lengths, lengths)))
         if not (is_sound.all() and leads_on.all() and np.isfinite(self.values).all()):
             raise ValueError("a tree is not well formed")
 

@@ -25,7 +25,7 @@ class _Space(NamedTuple):
     sums: Singles  # for each bin, each leaf's gradient and then each leaf's curvature
     splits: Records
     values: Floats
-    sizes: Ints  # each leaf's training rows
+    sizes: Ints
 
 
 class SymmetricGrower:
@@ -46,7 +46,7 @@ class SymmetricGrower:
             aligned(np.float32, N_BINS * 2 * max(n_leaves, WIDTH)),
             np.zeros(n_leaves - 1, SPLIT),
             np.empty(n_leaves),
-            np.zeros(n_leaves, np.int64),
+            np.empty(n_leaves, np.int64),
         )
         self._space.sums[:] = 0
 
@@ -62,7 +62,8 @@ class SymmetricGrower:
         n_splits = _grow(
             self._space, gradient[output], curvature[output], raw[output], tuple(map(float, settings)), key
         )
-        return Tree(self._space.splits[:n_splits].tobytes(), self._space.values[: n_splits + 1].copy())
+        sizes = self._space.sizes[: n_splits + 1].astype(np.uint32)
+        return Tree(self._space.splits[:n_splits].tobytes(), self._space.values[: n_splits + 1].copy(), sizes)
 
     def rest(self) -> None:
         """It holds no threads."""
@@ -103,20 +104,16 @@ def _grow(
             leaves[row] |= np.uint8(n_leaves) if bins[row] > np.uint8(best_bin) else np.uint8(0)
         n_leaves *= 2
 
-    sums, sizes = space.sums, space.sizes
+    sums = space.sums
     for row in range(len(leaves)):
         sums[2 * leaves[row]] += space.gradient[row]
         sums[2 * leaves[row] + 1] += space.curvature[row]
-        sizes[leaves[row]] += space.weight[row] > 0
-    for right in range(n_leaves - 1, 0, -1):
-        split = space.splits[right - 1]
-        split.n_rows[0], split.n_rows[1] = sizes[split.leaf], sizes[right]
-        sizes[split.leaf] += sizes[right]
     for leaf in range(n_leaves):
         space.values[leaf] = rate * min(max(-sums[2 * leaf] / (sums[2 * leaf + 1] + l2), -max_step), max_step)
-        sums[2 * leaf] = sums[2 * leaf + 1] = sizes[leaf] = 0
+        sums[2 * leaf] = sums[2 * leaf + 1] = space.sizes[leaf] = 0
     for row in range(len(leaves)):
         raw[row] += space.values[leaves[row]]
+        space.sizes[leaves[row]] += space.weight[row] > 0
     return n_leaves - 1
 
 
