@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyfit.core.arrays import Record
+from whyfit.core.arrays import Record, Records
 from whyfit.core.intrinsics import reinterpret
 from whyfit.core.kernel import helper, inlined, kernel, spliced
 from whyfit.core.team import DISMISSED, next_step, post, report_done, take_back, wait_for_assistants
@@ -78,6 +78,7 @@ def _grow(space: Workspace, plan: Record) -> None:
     for leaf in range(plan.n_splits + 1):
         step = unit * _value(space.leaves[leaf].total, space.leaves[leaf], plan)
         space.values[leaf] = plan.learning_rate * min(max(step, -plan.max_step), plan.max_step)
+        space.leaves[leaf].n_rows = _count_rows(space.shares, leaf)
     if not plan.n_splits and unpack(root.total, plan)[0] ** 2.0 <= 4 * root.n_rows:  # nothing but rounding is left
         space.values[0] = 0.0
 
@@ -88,9 +89,7 @@ def _find_splits(space: Workspace, plan: Record, left: int, right: int) -> None:
     leaves, any_can_split = space.leaves, False
     for number in (left, max(right, 0)):
         leaf = leaves[number]
-        leaf.n_rows = leaf.gain_bits = 0
-        for part in range(plan.n_parts):
-            leaf.n_rows += space.shares[part, number].stop - space.shares[part, number].start
+        leaf.n_rows, leaf.gain_bits = _count_rows(space.shares, number), 0
         leaf.can_split = leaf.n_rows >= 2 * plan.min_rows and leaf.depth < plan.max_depth
         any_can_split |= leaf.can_split
     if not any_can_split:
@@ -135,6 +134,14 @@ def _split(space: Workspace, plan: Record, number: int) -> int:
         left.lowest = right.highest = middle
     plan.n_splits += 1
     return int(plan.n_splits)
+
+
+@helper
+def _count_rows(shares: Records, leaf: int) -> int:
+    n_rows = 0
+    for part in range(len(shares)):
+        n_rows += shares[part, leaf].stop - shares[part, leaf].start
+    return n_rows
 
 
 @helper

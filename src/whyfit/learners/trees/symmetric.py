@@ -25,6 +25,7 @@ class _Space(NamedTuple):
     sums: Singles  # for each bin, each leaf's gradient and then each leaf's curvature
     splits: Records
     values: Floats
+    sizes: Ints
 
 
 class SymmetricGrower:
@@ -45,6 +46,7 @@ class SymmetricGrower:
             aligned(np.float32, N_BINS * 2 * max(n_leaves, WIDTH)),
             np.zeros(n_leaves - 1, SPLIT),
             np.empty(n_leaves),
+            np.empty(n_leaves, np.int64),
         )
         self._space.sums[:] = 0
 
@@ -60,7 +62,8 @@ class SymmetricGrower:
         n_splits = _grow(
             self._space, gradient[output], curvature[output], raw[output], tuple(map(float, settings)), key
         )
-        return Tree(self._space.splits[:n_splits].tobytes(), self._space.values[: n_splits + 1].copy())
+        sizes = self._space.sizes[: n_splits + 1].astype(np.uint32)
+        return Tree(self._space.splits[:n_splits].tobytes(), self._space.values[: n_splits + 1].copy(), sizes)
 
     def rest(self) -> None:
         """It holds no threads."""
@@ -107,9 +110,10 @@ def _grow(
         sums[2 * leaves[row] + 1] += space.curvature[row]
     for leaf in range(n_leaves):
         space.values[leaf] = rate * min(max(-sums[2 * leaf] / (sums[2 * leaf + 1] + l2), -max_step), max_step)
-        sums[2 * leaf] = sums[2 * leaf + 1] = 0
+        sums[2 * leaf] = sums[2 * leaf + 1] = space.sizes[leaf] = 0
     for row in range(len(leaves)):
         raw[row] += space.values[leaves[row]]
+        space.sizes[leaves[row]] += space.weight[row] > 0
     return n_leaves - 1
 
 
