@@ -7,10 +7,10 @@ import pytest
 import whyfit
 from tests.tables import customers, noisy_line
 from whyfit.core.intervals import Estimate
-from whyfit.diagnosis.verdict import Evidence, decide
+from whyfit.diagnosis.verdict import Evidence, judge
 
 LARGE, NONE, UNSURE = Estimate(0.3, 0.2, 0.4), Estimate(0.0, -0.01, 0.01), Estimate(0.05, -0.2, 0.3)
-USUAL = Evidence(500, 500, LARGE, LARGE, "x", LARGE, 0.5, NONE, NONE, NONE)
+USUAL = Evidence(500, 500, LARGE, LARGE, NONE, NONE, NONE)
 
 
 @pytest.mark.parametrize(
@@ -23,15 +23,19 @@ USUAL = Evidence(500, 500, LARGE, LARGE, "x", LARGE, 0.5, NONE, NONE, NONE)
         ({"from_rows": UNSURE}, "cannot_tell"),
         ({"n_test": 8}, "cannot_tell"),
         ({"n_test_units": 2}, "cannot_tell"),
-        ({"n_test": 1, "column_order": 1.0}, "cannot_tell"),
+        ({"from_restraint": LARGE}, "high_variance"),
+        ({"from_other": LARGE}, "high_bias"),
+        ({"from_other": LARGE, "underfits": False}, "high_variance"),
+        ({"from_capacity": LARGE, "from_rows": Estimate(0.03, 0.01, 0.05)}, "high_bias"),
+        ({"from_rows": LARGE, "meets_baseline": True}, "good"),
         ({"from_moved_constant": LARGE}, "cannot_tell"),
         ({"over_constant": NONE, "over_constant_in_validation": NONE}, "no_signal"),
         ({"over_constant": UNSURE, "over_constant_in_validation": UNSURE}, "cannot_tell"),
-        ({"column_over_constant": Estimate(0.99, 0.98, 1.0)}, "suspect"),
+        ({"has_leak": True, "meets_baseline": True}, "suspect"),
     ],
 )
 def test_the_rule(change, verdict):
-    assert decide(replace(USUAL, **change)) == verdict
+    assert judge(replace(USUAL, **change)).verdict == verdict
 
 
 @pytest.mark.parametrize("copies", [1, 3])

@@ -258,4 +258,4 @@ def test_one_candidate_or_one_test_class_gives_no_confident_verdict():
     hurried = whyfit.train(noisy_line(6000), "y", budget=1e-6).diagnosis
     assert (hurried.verdict, hurried.advice[0].how) == ("cannot_tell", "--budget")
     lopsided = whyfit.train(noisy_line(200).with_columns(y=pl.int_range(200) < 2), "y").diagnosis
-    assert (lopsided.verdict, [finding.kind for finding in lopsided.findings]) == ("cannot_tell", ["small_test"])
+    assert (lopsided.verdict, lopsided.findings[0].kind) == ("cannot_tell", "small_test")

@@ -15,7 +15,7 @@ def test_the_model_uses_every_kind_and_lists_what_it_leaves_out(classifier):
     assert set(diagnosis.columns.values()) == {"number", "category", "date", "text"}
     assert diagnosis.left_out == {"spend": "dropped", "id": "an identifier", "country": "constant"}
     assert diagnosis.score.value < diagnosis.baselines["one_column"].value < diagnosis.baselines["constant"].value
-    assert set(diagnosis.learning_curves) == {"rows", "candidates"}
+    assert set(diagnosis.learning_curves) == {"rows", "candidates", "leaves", "penalty"}
 
 
 def test_the_interval_holds_the_score_on_fresh_rows(classifier, regressor):
@@ -75,7 +75,7 @@ def test_groups_are_scored_as_unseen():
     patient = np.arange(60).repeat(25)
     table = {"patient": patient, "height": random.random(60)[patient], "x": random.random(1500)}
     table["y"] = random.normal(size=60)[patient] + 0.1 * random.normal(size=1500)
-    assert whyfit.train(table, "y", drop="patient").diagnosis.metrics["r2"].value > 0.9
+    assert whyfit.train({name: table[name] for name in ("height", "x", "y")}, "y").diagnosis.metrics["r2"].value > 0.9
     assert whyfit.train(table, "y", group="patient").diagnosis.metrics["r2"].value < 0.1
 
 

@@ -1,23 +1,14 @@
 """The commands that start from a model file."""
 
-import json
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, File, Header, Json, Model, Seed, Sheet, text
-from whyfit.cli.output import print_json
-from whyfit.core.errors import counted
+from whyfit.cli.options import Dates, Decimal, Encoding, File, Header, Json, Keep, Model, Out, Seed, Sheet, text
+from whyfit.cli.output import print_result, write_table
 from whyfit.core.printable import printable
-
-if TYPE_CHECKING:
-    import polars as pl
-
-Out = Annotated[Path | None, text("A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.", "FILE")]
-Keep = Annotated[list[str] | None, text("Copy a column, such as an id, to the output. May be repeated.", "COLUMN")]
 
 
 def predict(
@@ -36,8 +27,8 @@ def predict(
     """Write a prediction for each row of a table, in order."""
     from whyfit.api import load
 
-    _check_out(out, model, file)
-    _write(load(model).predict_table(file, keep or (), **options.reading(context)), "prediction", out, as_json)
+    options.check_table_destination(out, model, file)
+    write_table(load(model).predict_table(file, keep or (), **options.reading(context)), "prediction", out, as_json)
 
 
 def explain(
@@ -60,13 +51,13 @@ def explain(
     from whyfit.api import load
     from whyfit.cli import reasons
 
-    _check_out(out, model, file)
+    options.check_table_destination(out, model, file)
     loaded = load(model)
     explained = loaded.explain(file, keep or (), label, **options.reading(context))
     if out is None and not as_json and sys.stdout.isatty():
         print(*map(printable, reasons.lines(explained, len({*(keep or ())}), getattr(loaded, "targets", []))), sep="\n")
     else:
-        _write(explained, "explanation", out, as_json)
+        write_table(explained, "explanation", out, as_json)
 
 
 def evaluate(
@@ -84,33 +75,4 @@ def evaluate(
     """Score a model on a table that has the true values."""
     from whyfit.api import load
 
-    evaluation = load(model).evaluate(file, seed, **options.reading(context))
-    if as_json:
-        print_json(evaluation.to_dict())
-    else:
-        print(evaluation)
-
-
-def _check_out(out: Path | None, model: Path, file: str) -> None:
-    from whyfit.data import writing
-
-    if out is not None:
-        options.check_destination(out, model, file)
-        writing.check_format(out)
-
-
-def _write(table: "pl.DataFrame", noun: str, out: Path | None, as_json: bool) -> None:
-    from whyfit.data import writing
-
-    if out is not None:
-        writing.write_table(table, out)
-        if as_json:
-            print_json({"rows": len(table), "out": str(out)})
-        else:
-            print(printable(f"Wrote {counted(len(table), noun)} to {out}."))
-    elif as_json:
-        print_json(json.loads(table.write_json()))
-    elif sys.stdout.isatty():
-        print(*map(printable, writing.as_csv(table).rstrip("\n").split("\n")), sep="\n")
-    else:
-        sys.stdout.buffer.write(writing.as_csv(table).encode())
+    print_result(load(model).evaluate(file, seed, **options.reading(context)), as_json)

@@ -18,6 +18,8 @@ File = Annotated[
     typer.Argument(metavar="FILE", help="A table: CSV, Excel, Parquet, JSON Lines and others; - for standard input."),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Out = Annotated[Path | None, text("A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.", "FILE")]
+Keep = Annotated[list[str] | None, text("Copy a column, such as an id, to the output. May be repeated.", "COLUMN")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Sets every random choice.")]
 Types = Annotated[
@@ -47,6 +49,14 @@ def kinds(types: list[str] | None) -> dict[str, str]:
     if wrong := [entry for entry in types or () if "=" not in entry]:
         raise InputError(f"--type takes COLUMN=KIND, such as zip=category, not {wrong[0]!r}.")
     return {entry.rpartition("=")[0]: entry.rpartition("=")[2] for entry in types or ()}
+
+
+def check_table_destination(out: Path | None, *inputs: str | Path) -> None:
+    from whyfit.data import writing
+
+    if out is not None:
+        check_destination(out, *inputs)
+        writing.check_format(out)
 
 
 def check_destination(out: Path, *inputs: str | Path | None) -> None:

@@ -37,9 +37,11 @@ def _weighted_sum(X: Floats, y: Floats, columns: list[int]) -> Formula | None:
     """Least squares on all columns, less those that it can best do without. Parts may each look like noise alone."""
     if len(columns) < 2:
         return None
-    filled = np.nan_to_num(X[:, columns] - np.nanmean(X[:, columns], axis=0))
+    is_whole = ~np.isnan(X[:, columns]).any(axis=1)
+    rows = is_whole | (is_whole.sum() < max(3 * len(columns), len(y) / 5))  # or else all, with means for the blanks
+    filled = np.nan_to_num(X[rows][:, columns] - np.nanmean(X[rows][:, columns], axis=0))
     filled /= np.maximum(np.linalg.norm(filled, axis=0), 1e-300)
-    gram, targets, kept = filled.T @ filled + 1e-9 * np.eye(len(columns)), filled.T @ y, list(range(len(columns)))
+    gram, targets, kept = filled.T @ filled + 1e-9 * np.eye(len(columns)), filled.T @ y[rows], list(range(len(columns)))
     found = None
     while kept:
         if len(kept) <= _MOST_TERMS:
@@ -64,11 +66,8 @@ def _fitted(X: Floats, y: Floats, columns: list[int]) -> Formula | None:
             errors = np.abs(design[complete] @ coef - y[complete])
             rows = complete[errors <= np.quantile(errors, 1 - _TRIMMED)]
         if np.mean((design[rows] @ coef - y[rows]) ** 2) < _LEFT * y[rows].var() and np.ptp(y[rows]):
-            sizes = (
-                f"{size:+.3g} * ".replace("1 * ", "") if f"{abs(size):.3g}" == "1" else f"{size:+.3g} * "
-                for size in coef[:-1] / scales
-            )
-            text = " ".join(f"{size[0]} {size[1:]}{{}}" for size in sizes).removeprefix("+ ")
+            terms = (f"{'-' if size < 0 else '+'} {abs(size):.3g} * {{}}" for size in coef[:-1] / scales)
+            text = " ".join(terms).replace(" 1 * ", " ").removeprefix("+ ")
             return Formula(tuple(columns), text, len(complete) / len(y))
     return None
 

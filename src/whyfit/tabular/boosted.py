@@ -1,5 +1,7 @@
 """The search for a booster: its trees' size and its rounds are chosen on validation rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from whyfit.core.arrays import Floats, Ints
@@ -11,6 +13,7 @@ from whyfit.diagnosis import trials
 from whyfit.diagnosis.trials import Bench, Trial
 from whyfit.features.views import Plan, View
 from whyfit.learners.fitted import best_step
+from whyfit.learners.trees.binning import bin_table
 from whyfit.report.diagnosis import Curve
 from whyfit.tabular.checks.remedies import on_scout
 from whyfit.tabular.ensemble import Ensemble, Learned, Part
@@ -34,13 +37,14 @@ def search(job: Job) -> tuple[Ensemble, Found]:
     n_rounds, n_classes = rounds_for_all_rows(best), len(bench.truth.classes)
     view = View.fit(Plan(), job.workshop.sample(development[:1]), 0, kinds)[0]
 
-    def model_of(rows: Ints) -> Ensemble:
+    def model_of(recipe: BoostingRecipe, rows: Ints) -> Ensemble:
         with stage("Training on all rows", n_rounds) as on_round:
-            booster = best.recipe.refit(rows, n_rounds, on_round).booster
+            booster = recipe.refit(rows, n_rounds, on_round).booster
         return Ensemble.of([Part([(view, Learned(booster, tuple(range(n_classes))))])], n_classes)
 
-    scored = model_of(development)
-    model = model_of(job.prepared.all_rows) if job.prepared.apart else scored
+    model = scored = model_of(best.recipe, development)
+    if job.prepared.apart:  # the latest rows need bins of their own
+        model = model_of(replace(best.recipe, table=bin_table(inputs.X, kinds.is_category)), job.prepared.all_rows)
     return model, Found(
         title=f"{counted(n_rounds, 'round')} of boosted trees with up to {best.recipe.n_leaves} leaves",
         of_validation=best.predicted,

@@ -1,7 +1,7 @@
 """Two saved models on the same labelled rows."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,22 +13,18 @@ from whyfit.data.reading import read_cells
 from whyfit.diagnosis.comparison import Duel, duel
 from whyfit.diagnosis.truth import Scored
 from whyfit.tabular import given
-from whyfit.tabular.mistakes import single
+from whyfit.tabular.model import single
 from whyfit.tabular.options import check_choice, metric_named
 
-if TYPE_CHECKING:
-    from whyfit.tabular.model import TableModel
 
-
-def compare(
-    a: "TableModel", b: "TableModel", data: Any, *, metric: str | None = None, seed: int = 0, **reading: Unpack[Reading]
-) -> Duel:
+def compare(a: Any, b: Any, data: Any, *, metric: str | None = None, seed: int = 0, **reading: Unpack[Reading]) -> Duel:
     """Every metric for both, and by how much `b` is better, with a paired interval and a p-value.
 
     The headline metric, the weights and the groups are those of `a`.
     """
-    notes, metric = Notes(), metric_named(metric) or single(a).diagnosis.metric
-    cells, names = read_cells(data, reading, notes), [single(model).target.column.name for model in (a, b)]
+    a, b, notes = single(a), single(b), Notes()
+    metric = metric_named(metric) or str(a.diagnosis.metric)
+    cells, names = read_cells(data, reading, notes), [model.target.column.name for model in (a, b)]
     if len({cells.find(name) for name in names}) > 1 or bool(a.target.labels) != bool(b.target.labels):
         kinds = [
             f"{name!r} as {'classes' if m.target.labels else 'a number'}" for name, m in zip(names, (a, b), strict=True)

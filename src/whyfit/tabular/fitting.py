@@ -57,7 +57,7 @@ def fit_and_diagnose(prepared: Prepared, options: Options, notes: Notes) -> Tabl
         prepared.target,
         job.encoder,
         model,
-        Background.fit(inputs.take(job.development), job.encoder, model, truth.seed),
+        Background.fit(inputs.take(at_most(job.development, 4_096, truth.seed)), job.encoder, model, truth.seed),
         found.title,
         None if truth.classes else Bands.fit(validation.y, found.of_validation, options.coverage),
         prepared.roles.weight,

@@ -1,6 +1,6 @@
 """Which unlabelled rows are most worth a label: those that the model is unsure of, and that stand for others."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -14,15 +14,13 @@ from whyfit.data.cells import Reading
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.truth import tilted
 from whyfit.features.dense import Dense
-from whyfit.tabular.mistakes import beside, single
-
-if TYPE_CHECKING:
-    from whyfit.tabular.model import TableModel
+from whyfit.tabular.mistakes import beside
+from whyfit.tabular.model import single
 
 _POOL, _MOST_POOLED = 5, 3_000  # times the rows wanted, among which they are spread
 
 
-def worth_labelling(model: "TableModel", data: Any, count: int = 100, **reading: Unpack[Reading]) -> pl.DataFrame:
+def worth_labelling(model: Any, data: Any, count: int = 100, **reading: Unpack[Reading]) -> pl.DataFrame:
     """`count` rows, best first, each after its `row` number and the model's `doubt`.
 
     The doubt is one less the gap between the two likeliest classes, or the width from `low` to `high`. Rows that

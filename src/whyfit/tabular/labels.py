@@ -79,14 +79,18 @@ class LabelsModel:
             subject=f"Predicting {listing(self.targets)}, each by a model of its own.",
             score=score,
             metrics={worst.metric: score},
-            baselines={name: _mean([diagnosis.baselines[name] for diagnosis in alike]) for name in worst.baselines},
+            baselines={
+                name: _mean([own.baselines[name] for own in alike])
+                for name in worst.baselines
+                if all(name in own.baselines for own in alike)
+            },
             findings=tuple(finding for diagnosis in each.values() for finding in diagnosis.findings),
             notes=tuple(dict.fromkeys(note for diagnosis in each.values() for note in diagnosis.notes)),
             summary=tuple(summary),
             sections=tuple(
                 replace(section, title=f"{short(name)}: {section.title}")
                 for name, diagnosis in list(each.items())[:4]
-                for section in diagnosis.sections[:2]
+                for section in diagnosis.sections[: 12 // len(each) + 1]
             ),
         )
 

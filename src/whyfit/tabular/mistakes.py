@@ -1,6 +1,6 @@
 """The worst rows, for a person to read and tag; and the loss that each tag stands for."""
 
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,8 @@ from whyfit.data.reading import read_cells
 from whyfit.diagnosis.truth import Scored
 from whyfit.report.diagnosis import Diagnosis, Mistakes
 from whyfit.tabular import given
+from whyfit.tabular.model import single
 from whyfit.tabular.preparing import Prepared
-
-if TYPE_CHECKING:
-    from whyfit.tabular.model import TableModel
 
 HOW = (
     "To read the 100 worst rows, run: whyfit mistakes MODEL FILE --out worst.csv. Write a word or two on what went "
@@ -42,9 +40,7 @@ def _worst(scored: Scored, target: str, fingerprint: str) -> Mistakes:
     return Mistakes(tuple(scored.rows[worst].tolist()), tuple(words), tuple(shares.tolist()), target, fingerprint)
 
 
-def mistakes(
-    model: "TableModel | Diagnosis", data: Any, *, labels: bool = False, **reading: Unpack[Reading]
-) -> pl.DataFrame:
+def mistakes(model: Any, data: Any, *, labels: bool = False, **reading: Unpack[Reading]) -> pl.DataFrame:
     """The 100 rows with the greatest loss, worst first, after an empty `tag` column; or the doubtful `labels`.
 
     For the table that was trained on, the losses are those from when each row was held out. Any other table with the
@@ -62,14 +58,6 @@ def mistakes(
     return _listed(
         cells, [row for each in diagnosis.findings if each.kind == "label_noise" for row in each.evidence["rows"]], {}
     )
-
-
-def single(model: Any) -> "TableModel":
-    if hasattr(model, "models"):
-        raise InputError("This model has several targets. In Python, give one of its `models`.")
-    if not hasattr(model, "predictor"):
-        raise InputError(f"This needs a model from `whyfit.train` or `whyfit.load`, not a {type(model).__name__}.")
-    return cast("TableModel", model)
 
 
 def _listed(cells: Cells, rows: list[int], columns: dict[str, Any]) -> pl.DataFrame:

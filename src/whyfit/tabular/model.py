@@ -18,7 +18,7 @@ from whyfit.data import schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.evaluation import Evaluation, evaluate
-from whyfit.diagnosis.truth import Truth, tilted
+from whyfit.diagnosis.truth import Scored, Truth, tilted
 from whyfit.features.encoding import Encoder
 from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Diagnosis
@@ -133,7 +133,11 @@ class TableModel:
     def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluation:
         """Every metric, with its interval, on rows that have the target."""
         notes = Notes()
-        cells = read_cells(rows, reading, notes)
+        scored = self.scored(read_cells(rows, reading, notes), seed, reading, notes)
+        return evaluate(scored.truth, scored.predicted)
+
+    def scored(self, cells: Cells, seed: int, reading: Reading, notes: Notes) -> Scored:
+        """The rows that have a target."""
         new = labelled.read(cells, self.target, self.encoder.columns, self.weight, self.group, reading, notes)
         truth = Truth(
             new.y,
@@ -145,7 +149,7 @@ class TableModel:
             seed,
             self.threshold,
         )
-        return evaluate(truth, self._apply(new.typed, notes))
+        return Scored(new.rows, truth, self.predict_typed(new.typed, notes))
 
     def save(self, path: PathLike) -> None:
         """Write the model file. An existing one is replaced only once the new one is complete."""
@@ -186,11 +190,20 @@ class TableModel:
         return self._predict(read_cells(rows, reading, notes), reading, notes)
 
     def _predict(self, cells: Cells, reading: Reading, notes: Notes) -> Floats:
-        return self._apply(schema.apply(self.encoder.columns, cells, reading, notes), notes)
+        return self.predict_typed(schema.apply(self.encoder.columns, cells, reading, notes), notes)
 
-    def _apply(self, typed: pl.DataFrame, notes: Notes) -> Floats:
+    def predict_typed(self, typed: pl.DataFrame, notes: Notes) -> Floats:
         batches = self.encoder.in_batches(typed, self.predictor.reads_terms, notes)
         return np.concatenate([self.predictor.predict(inputs) for inputs in batches])
+
+
+def single(model: object) -> TableModel:
+    """For the functions that take a model of one target."""
+    if isinstance(model, TableModel):
+        return model
+    if hasattr(model, "models"):
+        raise InputError("This model has several targets. In Python, give one of its `models`.")
+    raise InputError(f"This needs a model from `whyfit.train` or `whyfit.load`, not a {type(model).__name__}.")
 
 
 def with_kept(cells: Cells, keep: Sequence[str] | str, columns: dict[str, Any]) -> pl.DataFrame:

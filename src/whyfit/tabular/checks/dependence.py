@@ -33,7 +33,7 @@ _CELLS, _FEWEST_ROWS = 300_000, 1_500  # rows times columns, of the sample
 _FEWEST_TIMES, _FEWEST_GROUPS, _MANY_GROUPS, _SMALL_GROUP = 10, 15, 100, 50
 _CLEARLY, _SURELY = 0.1, 0.02  # of the loss: the gain from the neighbours, and the low end of its interval
 _MOST_CHECKED = 2  # of each role
-_FOREST = Candidate("forest", Plan("ordered", statistics=True), Trees(True, 2, n_steps=16))
+_FOREST = Candidate("forest", Plan("ordered", statistics=True), Trees(True, 2, 0.8, 16))
 _BIRTH = re.compile(r"birth|\bdob\b|born", re.IGNORECASE)
 
 
