@@ -22,7 +22,7 @@ class Page(HTMLParser):
 
 
 def test_the_page_has_its_plots_and_needs_nothing_else(classifier, regressor):
-    for model, n_plots in [(classifier, 18), (regressor, 13)]:
+    for model, n_plots in [(classifier, 18), (regressor, 12)]:
         page = Page(model.diagnosis.to_html())
         assert page.tags.count("svg") == n_plots
         assert all(link.startswith("#") for link in page.links)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from whyfit.tabular.labels import LabelsModel
     from whyfit.tabular.model import TableModel
 
-_AROUND_TRAINING = 1.1  # seconds for Python's start, the report and the model file
+_AROUND_TRAINING = 1.25  # seconds for Python's start, the report and the model file
 
 
 def train(

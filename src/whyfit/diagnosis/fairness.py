@@ -58,7 +58,7 @@ def _groups(values: pl.Series) -> tuple[list[str], Ints]:
     if (values.dtype.is_numeric() or values.dtype.is_temporal()) and values.n_unique() > _FEW_NUMBERS:
         edges = values.drop_nulls().sort().gather([values.count() * k // 4 for k in (1, 2, 3)]).unique().sort()
         shown = [str(edge)[:10] if values.dtype.is_temporal() else f"{edge:,.6g}" for edge in edges]
-        labels = [f"up to {shown[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(shown)), f"over {shown[-1]}"]
+        labels = [f"up to {shown[0]}", *(f"over {a} to {b}" for a, b in pairwise(shown)), f"over {shown[-1]}"]
         codes = edges.search_sorted(values).to_numpy().astype(np.int64)
     else:
         counts = categories.as_text(values).drop_nulls().alias("group").value_counts()

@@ -63,7 +63,8 @@ def _dependence(swapped: Swapped, truth: Truth, rows: Ints, X: Floats, encoder: 
     if is_category:
         places = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
     else:
-        places = np.unique(np.searchsorted(np.cumsum(counts), np.array(_QUANTILES) * len(known)))
+        counts = np.minimum(counts, len(known) // 50 + 1)  # or a column of mostly zeros would get one point
+        places = np.unique(np.searchsorted(np.cumsum(counts), np.array(_QUANTILES) * counts.sum()))
     donors = pool[known[firsts[places]]]
     predicted = swapped(np.tile(rows, len(donors)), owner, donors.repeat(len(rows)))
     means = np.average(predicted.reshape(len(donors), len(rows), -1), axis=1, weights=truth.weight[rows])

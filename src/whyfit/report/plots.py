@@ -35,7 +35,7 @@ def as_svg(plot: Plot) -> str:
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas = Figure(figsize=(4.6, 3.1), layout="constrained")
+        canvas = Figure(figsize=(4.6, 3.1))
         axes = canvas.subplots()
         match plot:
             case LinePlot():
@@ -47,9 +47,28 @@ def as_svg(plot: Plot) -> str:
                 canvas.set_figheight(3.1 if len(plot.labels) < 10 else 4.6)
                 _matrix(axes, plot)
         axes.set_xlabel(printable(plot.x_label))
+        _set_margins(canvas, axes)
         document = io.StringIO()
         canvas.savefig(document, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     return "<svg" + document.getvalue().partition("<svg")[2]
+
+
+def _set_margins(canvas: Figure, axes: Axes) -> None:
+    """From the labels' lengths. Measuring them takes as long as drawing, and the browser has other fonts."""
+    (width, height), below = canvas.get_size_inches(), axes.get_xticklabels()
+    left, bottom = (
+        max((_inches(label.get_text()) for label in own), default=0) for own in (axes.get_yticklabels(), below)
+    )
+    is_upright = bool(below) and below[0].get_rotation() == 90
+    left, bottom = (
+        min(left + 0.15 + 0.25 * bool(axes.get_ylabel()), 0.6 * width),
+        min(0.35 + (bottom if is_upright else 0.17), 0.5 * height),
+    )
+    canvas.subplots_adjust(left / width, bottom / height, 1 - 0.25 / width, 1 - 0.1 / height)
+
+
+def _inches(text: str) -> float:
+    return 0.08 * sum(2 if ord(letter) > 0x2E80 else 1.2 if letter.isupper() else 1 for letter in text)
 
 
 def _lines(axes: Axes, plot: LinePlot) -> None:
@@ -76,12 +95,19 @@ def _lines(axes: Axes, plot: LinePlot) -> None:
 
 
 def _bars(axes: Axes, plot: BarPlot) -> None:
+    largest = max((abs(bar.value) for bar in plot.bars), default=1.0)
     for position, bar in enumerate(plot.bars):
         axes.barh(position, bar.value, 0.6, color=_GREY if bar.is_muted else _BLUE)
         if bar.interval:
             axes.plot(bar.interval, [position] * 2, color="black", linewidth=1.2)
         end = max(0, bar.value, *bar.interval or ())
-        axes.annotate(figure(bar.value), (end, position), (4, 0), textcoords="offset points", va="center")
+        axes.annotate(
+            figure(bar.value, max(abs(bar.value), largest / 10)),
+            (end, position),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+        )
     axes.set_yticks(range(len(plot.bars)), [short(printable(bar.label), 24) for bar in plot.bars])
     axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(4, steps=_STEPS))
     axes.margins(x=0.2)

@@ -163,7 +163,7 @@ def closing_sections(job: Job, found: Found) -> tuple[Section, Section]:
 
     method = (
         f"The model is {found.title}, trained on {len(job.development):,} rows with seed {job.bench.truth.seed} by "
-        f"whyfit {version('whyfit')}. The choices were made on {counted(len(job.bench.folds), 'validation fold')} of those."
+        f"whyfit {version('whyfit')}. The choices were made on {counted(len(job.bench.folds), 'validation fold')}."
     )
     method += " Once it was scored, it was trained again with the test rows too." * found.has_test_rows
     method += " Under a budget, a second run may try other candidates." * (job.clock.is_real and not found.is_foreign)

@@ -61,7 +61,7 @@ def search(job: Job) -> tuple[Ensemble, Found]:
     rows = job.prepared.all_rows if joins else job.development
     needs_all = bench.layout.time is not None or job.prepared.apart
     growth = len(rows) / n_rows if len(rows) > _WORTH_REFITTING * n_rows or needs_all else 0.0
-    reserve = 0.45 + min(len(job.test) * (n_classes + 1) * 2e-5, 0.5) + min(0.01 * clock.seconds, 0.5)
+    reserve = 0.3 + min(len(job.test) * (n_classes + 1) * 2e-5, 0.5) + min(0.01 * clock.seconds, 0.5)
     contest = Contest(job, Situation(job, n_rows), growth, reserve)
     contest.reserve *= clock.is_real
     gemm_for(np.dtype(np.float32))  # a BLAS must be loaded before it can be limited
