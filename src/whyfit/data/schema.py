@@ -17,6 +17,14 @@ from whyfit.data.kinds import KINDS, Finding, Kind
 _MANY_ROWS = 20_000  # from here, columns are worth a thread each
 
 
+class ColumnError(InputError):
+    """Some columns are absent, or do not hold their kind."""
+
+    def __init__(self, message: str, *names: str) -> None:
+        super().__init__(message)
+        self.names = set(names)
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -59,9 +67,10 @@ def apply(columns: Sequence[Column], cells: Cells, reading: Reading, notes: Note
     absent = [column.name for column, name in zip(columns, found, strict=True) if name is None]
     if absent and not cells.is_sparse and cells.frame.width:
         near = get_close_matches(absent[0], [name for name in cells.frame.columns if name not in found], n=1)
-        raise InputError(
+        raise ColumnError(
             f"{cells.name} lacks {counted(len(absent), 'column')} that the model needs: {listing(absent)}."
-            + (f" Is {near[0]!r} meant to be {absent[0]!r}?" if near else "")
+            + (f" Is {near[0]!r} meant to be {absent[0]!r}?" if near else ""),
+            *absent,
         )
     if cells.frame.is_empty() and not cells.frame.width:
         cells = replace(cells, frame=pl.DataFrame(schema={column.name: pl.String for column in columns}))
@@ -95,9 +104,10 @@ def _convert(values: pl.Series, kind: Kind, style: Style, converter: Converter) 
 def _refuse_if_mostly_unreadable(cells: Cells, written: pl.Series, kind: Kind, converted: Converted) -> None:
     rows = converted.unreadable
     if len(rows) > max(converted.values.count(), len(written) / 10):
-        raise InputError(
+        raise ColumnError(
             f"Column {written.name!r} should hold {kind}s, but {len(rows):,} of its {len(written):,} cells do not, "
-            f"such as {str(written[rows[0]])[:60]!r} in {cells.place(rows[0])}."
+            f"such as {str(written[rows[0]])[:60]!r} in {cells.place(rows[0])}.",
+            written.name,
         )
 
 

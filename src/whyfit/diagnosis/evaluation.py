@@ -40,7 +40,7 @@ class Evaluation:
         curves = {name: {"x": line.x, "y": line.y} for name, line in self.curves.items()}
         return dict(json.loads(json.dumps(asdict(self) | {"curves": curves})))
 
-    def chapter(self) -> Chapter:
+    def chapter(self, rows: str = "the test rows") -> Chapter:
         plots: list[Plot] = []
         if line := self.curves.get("roc"):
             chance = Line("chance", (0, 1), (0, 1), is_reference=True)
@@ -53,7 +53,7 @@ class Evaluation:
             plots.append(LinePlot("True against predicted", "mean prediction", "mean true value", (line, ideal)))
         if 0 < len(self.classes) <= _MOST_CLASSES_DRAWN:
             plots.append(MatrixPlot("Confusion matrix", "predicted", "true", self.classes, self.confusion_matrix))
-        return Chapter((f"On the test rows: {self._heading()}",), tuple(plots), (self._table(),))
+        return Chapter((f"On {rows}: {self._heading()}",), tuple(plots), (self._table(),))
 
     def _heading(self) -> str:
         about = f"are for {self.positive!r}" if self.positive is not None else "are means over the classes"

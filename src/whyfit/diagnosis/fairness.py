@@ -27,8 +27,8 @@ _RATES = ("selection_rate", "recall", "false_alarms", "accuracy", "calibration")
 _TITLES = {"false_alarms": "false alarm rate", "calibration": "predicted less seen", "error": "mean absolute error"}
 
 
-def fairness(scored: Scored, values: pl.Series, X: Floats, encoder: Encoder) -> Chapter:
-    """`values` and `X` are the whole table's."""
+def fairness(scored: Scored, values: pl.Series) -> Chapter:
+    """`values` are the whole table's. Where the targets are NaN, only the predictions are compared."""
     name, (labels, codes) = values.name, _groups(values)
     members = {label: np.flatnonzero(codes[scored.rows] == code) for code, label in enumerate(labels)}
     groups = {label: _measures(scored.take(rows)) for label, rows in members.items() if len(rows)}
@@ -43,12 +43,12 @@ def fairness(scored: Scored, values: pl.Series, X: Floats, encoder: Encoder) -> 
         {"group": label, "n_rows": len(members[label]), **{key: asdict(each) for key, each in measures.items()}}
         for label, measures in groups.items()
     ]
-    gaps, proxies = _gaps(name, groups, keys), _proxies(name, codes, X, encoder)
+    gaps = _gaps(name, groups, keys)
     return Chapter(
         (f"No two groups of {short(name)} differ clearly; small groups may hide a gap.",) * (not gaps),
         (BarPlot(f"{_title(drawn).capitalize()} by {short(name)}", _title(drawn), bars),),
         (Table((short(name), "rows", *map(_title, keys)), rows),),
-        gaps + proxies,
+        gaps,
         figures={name: figures},
     )
 
@@ -72,6 +72,16 @@ def _groups(values: pl.Series) -> tuple[list[str], Ints]:
 def _measures(scored: Scored) -> dict[str, Estimate]:
     truth, predicted = scored.truth, scored.predicted
     each = truth.weight, truth.units
+    if np.isnan(truth.y).any() and not truth.classes:
+        return {"mean_prediction": mean_of(predicted, *each)}
+    if np.isnan(truth.y).any():
+        is_selected = truth.tilted(predicted).argmax(axis=1) == truth.positive
+        is_binary = len(truth.classes) == 2
+        return (
+            {"selection_rate": share_of(is_selected, *each)}
+            if is_binary
+            else {"confidence": mean_of(predicted.max(axis=1), *each)}
+        )
     if not truth.classes:
         errors = predicted - truth.y
         return {
@@ -97,7 +107,7 @@ def _gaps(name: str, groups: dict[str, dict[str, Estimate]], keys: list[str]) ->
     """For each measure, the two groups whose intervals lie furthest apart, if the gap is wide enough to matter."""
     sentences, evidence = [], {}
     typical = min((measures["error"].value for measures in groups.values() if "error" in measures), default=1.0)
-    for key in (key for key in keys if key != "mean_prediction"):
+    for key in (key for key in keys if key not in ("mean_prediction", "confidence")):
         own = {label: each[key] for label, each in groups.items() if key in each and each[key].high > each[key].low}
         if len(own) < 2:
             continue
@@ -115,7 +125,8 @@ def _gaps(name: str, groups: dict[str, dict[str, Estimate]], keys: list[str]) ->
     return (Finding("unfair", "warning", (name,), message, evidence),) * bool(sentences)
 
 
-def _proxies(name: str, codes: Ints, X: Floats, encoder: Encoder) -> tuple[Finding, ...]:
+def proxies(sensitive: pl.Series, X: Floats, encoder: Encoder) -> Chapter:
+    name, codes = sensitive.name, _groups(sensitive)[1]
     step, strengths = len(codes) // _PROXY_ROWS + 1, dict[str, float]()
     for column, (owner, is_category) in enumerate(zip(encoder.owners, encoder.is_category, strict=True)):
         values, other = np.nan_to_num(X[::step, column], nan=-1e300), encoder.columns[owner].name
@@ -123,13 +134,11 @@ def _proxies(name: str, codes: Ints, X: Floats, encoder: Encoder) -> tuple[Findi
             strength = _told(codes[::step], values if is_category else slices_of(values))
             strengths[other] = max(strengths.get(other, 0.0), strength)
     ranked = sorted((other for other in strengths if strengths[other] >= _PROXY), key=lambda other: -strengths[other])
-    if not (proxies := ranked[:_N_PROXIES]):
-        return ()
-    named = joined([f"{short(other, 30)} ({strengths[other]:.0%})" for other in proxies])
+    if not (told := {other: strengths[other] for other in ranked[:_N_PROXIES]}):
+        return Chapter()
+    named = joined([f"{short(other, 30)} ({share:.0%})" for other, share in told.items()])
     message = f"Dropping {short(name)} would not hide it. The share of it that other columns tell: {named}."
-    return (
-        Finding("proxy", "note", tuple(proxies), message, {"of": name, "told": {p: strengths[p] for p in proxies}}),
-    )
+    return Chapter(findings=(Finding("proxy", "note", tuple(told), message, {"of": name, "told": told}),))
 
 
 def _told(groups: Ints, values: Floats | Ints) -> float:

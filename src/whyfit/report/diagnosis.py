@@ -2,7 +2,7 @@
 
 import html
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from whyfit.core.files import PathLike, replacing
@@ -85,22 +85,22 @@ class Diagnosis:
     score: Estimate  # on rows that had no part in any choice
     metrics: dict[str, Estimate]
     baselines: dict[str, Estimate]
-    comparisons: dict[str, Comparison]  # with the baselines that have predictions
     verdict: Verdict
     findings: tuple[Finding, ...]
     advice: tuple[Advice, ...]
-    forecast: tuple[Forecast, ...]
-    trials: tuple[Outcome, ...]
-    importances: dict[str, Estimate]  # by column: the loss's rise, as a share of it, when the column is shuffled
-    groups: dict[str, list[dict[str, Any]]]  # by sensitive column: each group's counts and rates
-    mistakes: Mistakes
-    learning_curves: dict[str, Curve]
     rows: dict[str, int]  # how many had each use
-    columns: dict[str, str]  # those used, each with its kind
-    left_out: dict[str, str]  # the others, each with the reason
     notes: tuple[str, ...]
     summary: tuple[tuple[str, str], ...]  # each line's label and text
     sections: tuple[Section, ...]
+    comparisons: dict[str, Comparison] = field(default_factory=dict)  # with the baselines that have predictions
+    forecast: tuple[Forecast, ...] = ()
+    trials: tuple[Outcome, ...] = ()
+    learning_curves: dict[str, Curve] = field(default_factory=dict)
+    importances: dict[str, Estimate] = field(default_factory=dict)  # the loss's rise when a column is shuffled
+    groups: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by sensitive column: counts and rates
+    mistakes: Mistakes | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # those used, each with its kind
+    left_out: dict[str, str] = field(default_factory=dict)  # the others, each with the reason
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -32,7 +32,7 @@ def compare(a: Any, b: Any, data: Any, *, metric: str | None = None, seed: int =
         raise InputError(f"The models cannot be compared: A predicts {kinds[0]}, and B {kinds[1]}.")
     check_choice("metric", metric, [name for name in METRICS if METRICS[name].for_classes == bool(a.target.labels)])
     for side, model in zip("AB", (a, b), strict=True):
-        if given.fingerprint(cells, cells.find(names[0])) == model.diagnosis.mistakes.table:
+        if (own := model.diagnosis.mistakes) and own.table == given.fingerprint(cells, cells.find(names[0])):
             notes.add(
                 f"{side} was trained on these very rows, which flatters it. Compare on rows that are new to both."
             )

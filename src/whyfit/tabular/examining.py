@@ -14,7 +14,7 @@ from whyfit.core.metrics import METRICS
 from whyfit.diagnosis import classes, forecast, noise, trials, verdict
 from whyfit.diagnosis.chapter import Chapter, attempt, by_severity
 from whyfit.diagnosis.evaluation import evaluate
-from whyfit.diagnosis.fairness import fairness
+from whyfit.diagnosis.fairness import fairness, proxies
 from whyfit.diagnosis.reliance import reliance
 from whyfit.diagnosis.remedies import FREEING, RESHAPING, RESTRAINING, Remedy, Without
 from whyfit.diagnosis.slices import weak_slices
@@ -48,12 +48,8 @@ class Survey:
 
 
 def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> Diagnosis:
-    prepared, truth = job.prepared, replace(job.bench.truth, threshold=threshold)
-    test = Scored(job.test, truth.take(job.test), found.of_test)
-    validation = Scored(job.bench.validation_rows, truth.take(job.bench.validation_rows), found.of_validation)
-    rows = np.append(validation.rows, test.rows)
-    held_out = Scored(rows, truth.take(rows), np.concatenate([validation.predicted, test.predicted]))
-
+    prepared, (validation, test, held_out) = job.prepared, found.scored(job, threshold)
+    truth = test.truth
     evaluation, shuffled = evaluate(test.truth, test.predicted), validation.truth.score(validation.predicted)
     pair = found.quarter_and_all or found.by_rows[1::2]
     trend, of_loss = (
@@ -231,9 +227,8 @@ def _decisions(job: Job, validation: Scored, test: Scored, held_out: Scored) -> 
 
 
 def _fairness(job: Job, held_out: Scored) -> Chapter:
-    checks = (
-        partial(fairness, held_out, values, job.workshop.inputs.X, job.encoder) for values in job.prepared.sensitive
-    )
+    checks = [partial(fairness, held_out, values) for values in job.prepared.sensitive]
+    checks += [partial(proxies, values, job.workshop.inputs.X, job.encoder) for values in job.prepared.sensitive]
     return sum((attempt("the fairness", check, job.notes) for check in checks), Chapter())
 
 

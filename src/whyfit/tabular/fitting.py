@@ -9,6 +9,8 @@ from whyfit.core.errors import InputError
 from whyfit.core.notes import Notes
 from whyfit.core.progress import stage
 from whyfit.data.splits import at_most
+from whyfit.diagnosis.drift.expectations import Expectations
+from whyfit.diagnosis.drift.profile import Profile
 from whyfit.report.diagnosis import Curve
 from whyfit.tabular import boosted, selection, single
 from whyfit.tabular.background import Background
@@ -53,11 +55,14 @@ def fit_and_diagnose(prepared: Prepared, options: Options, notes: Notes) -> Tabl
         X = inputs.X[job.bench.validation_rows]
         threshold = choose_threshold(validation, found.of_validation, X, options.aim, notes)
         diagnosis = examine(job, survey, replace(found, curves=found.curves | curves), threshold)
+        _, test, held_out = found.scored(job, threshold)
     return TableModel(
         prepared.target,
         job.encoder,
         model,
         Background.fit(inputs.take(at_most(job.development, 4_096, truth.seed)), job.encoder, model, truth.seed),
+        Profile.fit(inputs.X, job.encoder, truth, np.arange(job.bench.layout.n_rows), job.test),
+        Expectations.fit(held_out, test if job.prepared.apart else held_out),
         found.title,
         None if truth.classes else Bands.fit(validation.y, found.of_validation, options.coverage),
         prepared.roles.weight,

@@ -41,8 +41,19 @@ def read(
     name = target.column.name
     if cells.match([name]) == [None]:
         raise InputError(f"{cells.name} has no column {name!r} with the true values to score against.")
+    y = targets(cells, target, reading, notes)
+    found = {name: cells.match([name])[0] for name in (weight, group) if name}
+    for absent in (name for name in found if not found[name]):
+        effect = "all rows count alike" if absent == weight else "its rows are taken as independent"
+        notes.add(f"{cells.name} has no column {absent!r}, so {effect}.")
+    weight, group = (found.get(name or "") for name in (weight, group))
+    return select(cells, schema.apply(columns, cells, reading, notes), y, weight, group, reading, notes)
+
+
+def targets(cells: Cells, target: Target, reading: Reading, notes: Notes) -> Floats:
+    """NaN where a row has none."""
     written = schema.apply([target.column], cells, reading, notes).to_series()
-    y = target.encode(written)
+    y, name = target.encode(written), target.column.name
     if target.labels and np.count_nonzero(y == UNKNOWN) > np.count_nonzero(y >= 0):
         raise InputError(
             f"Most labels in {name!r}, such as {written[int(np.argmax(y == UNKNOWN))]!r}, are not among the "
@@ -54,12 +65,7 @@ def read(
             f"{cells.place(int(unknown[0]))}; counted as wrongly predicted.",
             written[int(unknown[0])],
         )
-    found = {name: cells.match([name])[0] for name in (weight, group) if name}
-    for absent in (name for name in found if not found[name]):
-        effect = "all rows count alike" if absent == weight else "its rows are taken as independent"
-        notes.add(f"{cells.name} has no column {absent!r}, so {effect}.")
-    weight, group = (found.get(name or "") for name in (weight, group))
-    return select(cells, schema.apply(columns, cells, reading, notes), y, weight, group, reading, notes)
+    return y
 
 
 def select(

@@ -47,7 +47,9 @@ def mistakes(model: Any, data: Any, *, labels: bool = False, **reading: Unpack[R
     target is predicted now. In place of a model, a diagnosis will do for its own table.
     """
     notes, diagnosis = Notes(), model if isinstance(model, Diagnosis) else single(model).diagnosis
-    cells, worst = read_cells(data, reading, notes), diagnosis.mistakes
+    if (worst := diagnosis.mistakes) is None:
+        raise InputError("This diagnosis has no held-out rows. Give the model.")
+    cells = read_cells(data, reading, notes)
     if given.fingerprint(cells, cells.find(worst.target)) != worst.table:
         if isinstance(model, Diagnosis) or labels:
             raise InputError(f"{cells.name} is not the table that was diagnosed: its targets or their order differ.")

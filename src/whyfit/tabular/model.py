@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from whyfit.core import modelfile
-from whyfit.core.arrays import Array, Floats
+from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.errors import InputError, counted, unknown
 from whyfit.core.files import PathLike
 from whyfit.core.metrics import METRICS
@@ -17,6 +17,8 @@ from whyfit.core.notes import Notes
 from whyfit.data import schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.reading import read_cells
+from whyfit.diagnosis.drift.expectations import Expectations
+from whyfit.diagnosis.drift.profile import Profile
 from whyfit.diagnosis.evaluation import Evaluation, evaluate
 from whyfit.diagnosis.truth import Scored, Truth, tilted
 from whyfit.features.encoding import Encoder
@@ -44,6 +46,8 @@ class TableModel:
     encoder: Encoder
     predictor: Ensemble
     background: Background
+    profile: Profile
+    expectations: Expectations
     title: str
     bands: Bands | None  # for a regression
     weight: str | None  # the columns that `evaluate` uses where they are present
@@ -58,6 +62,9 @@ class TableModel:
         if (
             (self.predictor.n_columns, self.predictor.n_classes) != (len(self.encoder.owners), n_classes)
             or not self.background.suits(self.predictor)
+            or self.profile.columns.max() >= len(self.encoder.owners)
+            or (len(self.expectations.means), len(self.profile.priors))
+            not in [(n_classes or 1, n) for n in (1, n_classes)]
             or (self.predictor.reads_terms and all(column.kind != "text" for column in self.encoder.columns))
             or not (self.threshold is None or (n_classes == 2 and 0 < self.threshold < 1))
             or (self.bands is None) != bool(n_classes)
@@ -100,7 +107,9 @@ class TableModel:
         return with_kept(cells, keep, self.output_columns(cells, reading, notes))
 
     def output_columns(self, cells: Cells, reading: Reading, notes: Notes) -> dict[str, Any]:
-        predicted = self._predict(cells, reading, notes)
+        return self._columns_of(self._predict(cells, reading, notes))
+
+    def _columns_of(self, predicted: Floats) -> dict[str, Any]:
         if self.bands is not None:
             low, high = self.bands.around(predicted)
             low = np.maximum(low, 0) if self.predictor.is_positive else low
@@ -139,17 +148,28 @@ class TableModel:
     def scored(self, cells: Cells, seed: int, reading: Reading, notes: Notes) -> Scored:
         """The rows that have a target."""
         new = labelled.read(cells, self.target, self.encoder.columns, self.weight, self.group, reading, notes)
-        truth = Truth(
-            new.y,
-            new.weight,
-            new.units,
-            self.target.names,
-            self.target.positive,
-            self.diagnosis.metric,
-            seed,
-            self.threshold,
+        return Scored(new.rows, self.truth_of(new.y, new.weight, new.units, seed), self.predict_typed(new.typed, notes))
+
+    def truth_of(self, y: Floats, weight: Floats, units: Ints, seed: int = 0) -> Truth:
+        target = self.target
+        return Truth(y, weight, units, target.names, target.positive, self.diagnosis.metric, seed, self.threshold)
+
+    def monitor(self, rows: Any, time: str | None = None, **reading: Unpack[Reading]) -> Diagnosis:
+        """What has changed since training, in rows with or without the target. `time` is a column, for the plots."""
+        from whyfit.tabular import monitoring
+
+        notes = Notes()
+        return monitoring.monitor(self, read_cells(rows, reading, notes), time, reading, notes)
+
+    def predict_corrected(self, rows: Any, keep: Sequence[str] | str = (), **reading: Unpack[Reading]) -> pl.DataFrame:
+        """As `predict_table`, corrected for the shares that the classes seem to have among all of these rows."""
+        from whyfit.tabular import monitoring
+
+        notes = Notes()
+        cells = read_cells(rows, reading, notes)
+        return with_kept(
+            cells, keep, self._columns_of(monitoring.corrected(self, self._predict(cells, reading, notes)))
         )
-        return Scored(new.rows, truth, self.predict_typed(new.typed, notes))
 
     def save(self, path: PathLike) -> None:
         """Write the model file. An existing one is replaced only once the new one is complete."""

@@ -211,9 +211,14 @@ def _features(
 
 
 def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
-    name = cells.find(str(roles.time))
-    types = {name: roles.types[str(roles.time)]} if roles.types and roles.time in roles.types else None
-    values = schema.infer(cells.only([name]), reading, Notes(is_silent=True), types)[1].to_series().gather(rows)
+    kind = (roles.types or {}).get(str(roles.time))
+    return times_of(cells, str(roles.time), kind, rows, reading).to_physical().cast(pl.Float64).to_numpy()
+
+
+def times_of(cells: Cells, name: str, kind: str | None, rows: Ints, reading: Reading) -> pl.Series:
+    name = cells.find(name)
+    typed = schema.infer(cells.only([name]), reading, Notes(is_silent=True), {name: kind} if kind else None)[1]
+    values = typed.to_series().gather(rows)
     if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
         raise InputError(f"--time needs dates or numbers, but {name!r} holds neither.")
     if values.has_nulls():
@@ -221,7 +226,7 @@ def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
         raise InputError(
             f"--time needs a time in every row, but {name!r} lacks {values.null_count():,}, first in {place}."
         )
-    return values.to_physical().cast(pl.Float64).to_numpy()
+    return values
 
 
 def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[Ints, Ints]:

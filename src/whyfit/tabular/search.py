@@ -1,13 +1,16 @@
 """What the search for a model, or the study of a given one, hands to the diagnosis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.intervals import Estimate
 from whyfit.diagnosis.reliance import Swapped
 from whyfit.diagnosis.remedies import Remedies
 from whyfit.diagnosis.trials import Trial
+from whyfit.diagnosis.truth import Scored
 from whyfit.features.samples import Inputs
 from whyfit.features.terms import count_terms
 from whyfit.report.diagnosis import Curve
@@ -33,6 +36,13 @@ class Found:
     has_test_rows: bool = False  # they joined the model after `of_test` was made
     was_interrupted: bool = False
     was_cut_short: bool = False  # the time allowed too few candidates to show whether more would help
+
+    def scored(self, job: Job, threshold: float | None) -> tuple[Scored, Scored, Scored]:
+        """The validation rows, the test rows, and both."""
+        truth, rows = replace(job.bench.truth, threshold=threshold), np.append(job.bench.validation_rows, job.test)
+        both = Scored(rows, truth.take(rows), np.concatenate([self.of_validation, self.of_test]))
+        validation, test = map(both.take, np.split(np.arange(len(rows)), [len(self.of_validation)]))
+        return validation, test, both
 
 
 def swapping(job: Job, model: Ensemble) -> Swapped:

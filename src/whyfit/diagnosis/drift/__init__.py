@@ -1,0 +1,1 @@
+"""New rows against summaries of the training rows: broken columns, and shifts in columns, classes and errors."""

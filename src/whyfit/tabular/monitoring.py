@@ -1,0 +1,270 @@
+"""`monitor`: a diagnosis of new rows, from the summaries that a model keeps of its training."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from whyfit.core.arrays import Array, Floats, Ints
+from whyfit.core.errors import InputError, counted, listing
+from whyfit.core.intervals import Estimate
+from whyfit.core.metrics import METRICS
+from whyfit.core.notes import Notes
+from whyfit.data import schema
+from whyfit.data.cells import Cells, Reading
+from whyfit.data.splits import at_most
+from whyfit.diagnosis.chapter import Chapter, attempt, by_severity
+from whyfit.diagnosis.drift import priors
+from whyfit.diagnosis.drift.history import over_time
+from whyfit.diagnosis.drift.watching import FEWEST_LABELS, Watch
+from whyfit.diagnosis.evaluation import evaluate
+from whyfit.diagnosis.fairness import fairness
+from whyfit.diagnosis.truth import Scored
+from whyfit.diagnosis.verdict import Judgement
+from whyfit.report.diagnosis import Advice, Diagnosis, Finding
+from whyfit.report.sections import Bar, BarPlot
+from whyfit.report.text import joined, short, with_interval
+from whyfit.tabular import given, labelled
+from whyfit.tabular.preparing import times_of
+
+if TYPE_CHECKING:
+    from whyfit.tabular.model import TableModel
+
+_MOST_ROWS, _MOST_CELLS, _MOST_TEXTS = 200_000, 20_000_000, 20_000  # a longer table is sampled
+_FEW_ROWS, _MOST_WARNINGS, _MOST_SCORED = 30, 5, 30_000
+
+
+def monitor(model: "TableModel", cells: Cells, time: str | None, reading: Reading, notes: Notes) -> Diagnosis:
+    watch, rows = _watch(model, cells, reading, notes)
+    findings, trained = watch.findings(), model.diagnosis.score
+    score, metrics, scoring, words = _score(model, watch)
+    groups = attempt("the fairness", lambda: _fairness(model, watch, cells, rows, reading, notes), notes)
+    names = [column.name for column in model.encoder.columns]
+    moved = [names.index(name) for finding in findings for name in finding.columns]
+    times, by = _times(cells, rows, time, reading)
+    history = attempt("the course over time", lambda: over_time(watch, times, by, moved, trained.value), notes)
+    judgement, every = _judge(model, watch, findings), by_severity(findings + groups.findings)
+    warnings = [each for each in every if each.severity != "note"]
+    summary = [
+        ("Score", words),
+        ("Against", f"{with_interval(trained)} in training"),
+        ("Verdict", judgement.sentence),
+        *(("Fault" if each.severity == "critical" else "Warning", each.message) for each in warnings[:_MOST_WARNINGS]),
+        *[("Warning", f"The report has {len(warnings) - _MOST_WARNINGS:,} more.")] * (len(warnings) > _MOST_WARNINGS),
+        *(("Next" * (i == 1), f"{i}. {step.action}") for i, step in enumerate(judgement.advice, 1)),
+    ]
+    chapters = {"What has changed?": _changes(findings), "The score": scoring, "Over time": history, "Fairness": groups}
+    chapters["How the rows were read"] = Chapter(tuple(notes.messages[:200]))
+    sampled, n_labelled = (
+        f", of which {len(rows):,} were drawn" * (len(rows) < len(cells.frame)),
+        len(watch.labelled.rows),
+    )
+    return Diagnosis(
+        subject=f"{counted(len(cells.frame), 'new row')}{sampled}; {n_labelled:,} with the target.",
+        metric=model.diagnosis.metric,
+        score=score,
+        metrics=metrics,
+        baselines={"training": trained},
+        verdict=judgement.verdict,
+        findings=every,
+        advice=judgement.advice,
+        rows={"new": len(cells.frame), "checked": len(rows), "labelled": n_labelled},
+        notes=tuple(notes.messages),
+        summary=tuple(summary),
+        sections=tuple(chapter.section(title) for title, chapter in chapters.items() if chapter != Chapter()),
+        groups=groups.figures,
+    )
+
+
+def corrected(model: "TableModel", predicted: Floats) -> Floats:
+    """The chances under the shares of the classes that they themselves suggest."""
+    if not model.target.labels:
+        raise InputError("This model predicts a number, so it has no probabilities to correct.")
+    if len(predicted) < _FEW_ROWS:
+        raise InputError(f"The classes' shares cannot be estimated from under {_FEW_ROWS} rows.")
+    return priors.corrected(predicted, model.expectations.means, priors.estimated(predicted, model.expectations.means))
+
+
+def _watch(model: "TableModel", cells: Cells, reading: Reading, notes: Notes) -> tuple[Watch, Ints]:
+    if cells.frame.is_empty():
+        raise InputError(f"{cells.name} has no rows.")
+    encoder, reads_terms = model.encoder, model.predictor.reads_terms
+    n_rows = min(_MOST_TEXTS if reads_terms else _MOST_ROWS, _MOST_CELLS // len(encoder.owners) + 1_000)
+    rows, (typed, unreadable) = at_most(np.arange(len(cells.frame)), n_rows, 0), _typed(model, cells, reading, notes)
+    typed, scored = typed[rows], Scored(rows[:0], model.truth_of(np.empty(0), np.empty(0), rows[:0]), np.empty(0))
+    inputs = encoder.inputs(typed, reads_terms)
+    predicted = model.predictor.predict(inputs)
+    if (
+        cells.match([model.target.column.name])[0]
+        and not np.isnan(y := labelled.targets(cells, model.target, reading, notes)[rows]).all()
+    ):
+        some = replace(cells, frame=cells.frame[rows], lines=None if cells.lines is None else cells.lines[rows])
+        weight, group = (name and cells.match([name])[0] for name in (model.weight, model.group))
+        new = labelled.select(some, typed, y, weight, group, reading, Notes(is_silent=True))
+        scored = Scored(
+            new.rows, model.truth_of(new.y, new.weight, _units(new, watch_copies=group is None)), predicted[new.rows]
+        )
+    return Watch(
+        model.profile, model.expectations, encoder, model.predictor.predict, inputs, predicted, scored, unreadable
+    ), rows
+
+
+def _units(new: labelled.Labelled, watch_copies: bool) -> Ints:
+    """A row that was sent many times is one piece of evidence, unless most rows are alike anyway."""
+    copies = np.unique(new.typed.hash_rows().to_numpy(), return_inverse=True)[1]
+    return np.asarray(copies) if watch_copies and copies.max() >= 10 * _FEW_ROWS else new.units
+
+
+def _typed(
+    model: "TableModel", cells: Cells, reading: Reading, notes: Notes
+) -> tuple[pl.DataFrame, dict[int, Finding]]:
+    """A column that is absent or cannot be read counts as blank, and as a fault."""
+    columns, faults = model.encoder.columns, dict[int, Finding]()
+    found = cells.match([column.name for column in columns])
+    if not any(found):
+        raise InputError(
+            f"{cells.name} has none of the model's columns: {listing([column.name for column in columns])}."
+        )
+    while True:
+        blanks = [
+            pl.repeat(None, len(cells.frame), dtype=pl.String, eager=True).alias(found[owner] or columns[owner].name)
+            for owner in faults
+        ]
+        try:
+            own = Notes(is_silent=True)
+            typed = schema.apply(columns, replace(cells, frame=cells.frame.with_columns(blanks)), reading, own)
+        except schema.ColumnError as error:
+            for owner in (owner for owner, column in enumerate(columns) if error.names & {column.name, found[owner]}):
+                name, fault = columns[owner].name, "unreadable" if found[owner] else "absent"
+                message = str(error) if found[owner] else f"{short(name)} is absent."
+                faults[owner] = Finding("broken_input", "critical", (name,), message, {"fault": fault})
+            continue
+        for message in own.messages:
+            notes.add(message)
+        return typed, faults
+
+
+def _score(model: "TableModel", watch: Watch) -> tuple[Estimate, dict[str, Estimate], Chapter, str]:
+    truth, trained = watch.labelled.truth, model.diagnosis.score
+    title, some = METRICS[truth.metric].title, watch.labelled.at_most(_MOST_SCORED)
+    if watch.has_labels and (truth.metric == truth.loss or np.ptp(some.truth.y)):
+        found = evaluate(some.truth, some.predicted)
+        caution = "If only some kinds of row get a label, the score is theirs alone."
+        chapter = found.chapter("the labelled rows") + Chapter(
+            (caution,) * (len(watch.labelled.rows) < len(watch.inputs))
+        )
+        return (
+            found.score,
+            found.metrics,
+            chapter,
+            f"{title} {with_interval(found.score)}, on {counted(len(some.rows), 'labelled row')}",
+        )
+    predicted = priors.corrected(watch.predicted, watch.expected.means, watch.priors) if watch.has_label_shift else None
+    value = watch.expected.guess(truth, watch.predicted, predicted)
+    value, is_loss = value if math.isfinite(value) else trained.value, METRICS[truth.metric].is_loss
+    scale = (value / trained.value if trained.value else 1.0) if is_loss else 1.0
+    luck = math.sqrt(1 + model.diagnosis.rows["test"] / watch.n_rows)  # the training score's doubt, and these rows' own
+    below, above = (scale * luck * abs(trained.value - end) for end in (trained.low, trained.high))
+    score = Estimate(value, max(value - below, min(value, 0)), value + above if is_loss else min(value + above, 1.0))
+    limit = (
+        "Without labels, the score is estimated from the predictions alone. That cannot see a change in how the target "
+        f"follows the columns{', and means little with a broken column' * bool(watch.faults)}."
+    )
+    words = (
+        f"{title} about {with_interval(score)}: an estimate, blind to a change in how the target follows the columns"
+    )
+    return score, {truth.metric: score}, Chapter((f"Estimated {title}: {with_interval(score)}.", limit)), words
+
+
+def _judge(model: "TableModel", watch: Watch, findings: tuple[Finding, ...]) -> Judgement:
+    kinds = {finding.kind for finding in findings if finding.severity != "note"}
+    n_needed = watch.expected.labels_needed(watch.labelled.truth.power)
+    label = Advice(
+        f"Label about {n_needed:,} rows, drawn at random, to know the loss to within a tenth.",
+        None,
+        "add the target and monitor again",
+    )
+    labels, retrain = (
+        (label,) * (len(watch.labelled.rows) < n_needed),
+        Advice("Retrain on recent rows.", None, "whyfit train"),
+    )
+    if watch.faults:
+        names = [finding.columns[0] for finding in watch.faults.values()]
+        fix = Advice(
+            f"Fix the feed of {joined(names[:4] + ['others'] * (len(names) > 4))}. Do not retrain on these rows.",
+            None,
+            "fix the feed",
+        )
+        return Judgement("suspect", "Broken input: the predictions for these rows cannot be trusted.", (fix,))
+    if "concept_drift" in kinds:
+        return Judgement("suspect", "The model is out of date: it is more often wrong than it should be.", (retrain,))
+    if "label_shift" in kinds:
+        correct = Advice(
+            "Correct the probabilities for the new shares.", None, "whyfit monitor MODEL FILE --corrected OUT"
+        )
+        verdict = "good" if watch.has_labels else "cannot_tell"
+        return Judgement(verdict, "The classes come in other shares, so the probabilities are off.", (correct, *labels))  # type: ignore[arg-type]
+    nothing = Advice("Do nothing.", None, "no change")
+    if kinds and (not watch.excess or watch.excess.high > 0.25):
+        return Judgement(
+            "cannot_tell", "The rows have shifted. Only labels can tell whether the model has suffered.", (label,)
+        )
+    if kinds:
+        return Judgement(
+            "good", "The rows have shifted, but the model is as right as it was for such rows.", (nothing,)
+        )
+    if len(watch.inputs) < _FEW_ROWS:
+        return Judgement(
+            "cannot_tell",
+            "Cannot tell: there are too few rows.",
+            (Advice("Wait for more rows.", None, "monitor again"),),
+        )
+    return Judgement("good", "No change was found.", (nothing, *labels * (len(watch.labelled.rows) < FEWEST_LABELS)))
+
+
+def _changes(findings: tuple[Finding, ...]) -> Chapter:
+    effects = [(each.columns[0], each.evidence.get("effect")) for each in findings if each.kind == "covariate_shift"]
+    bars = tuple(Bar(name, effect) for name, effect in effects[:12] if effect is not None)
+    plot = BarPlot("What each shift does to the predictions", "move of their mean, in standard deviations", bars)
+    clean = "No column is broken or has clearly shifted."
+    return Chapter((clean,) * (not findings), (plot,) * bool(bars), findings=findings[:50])
+
+
+def _fairness(model: "TableModel", watch: Watch, cells: Cells, rows: Ints, reading: Reading, notes: Notes) -> Chapter:
+    names = dict(zip(model.diagnosis.groups, cells.match([*model.diagnosis.groups]), strict=True))
+    for absent in (name for name in names if not names[name]):
+        notes.add(f"{cells.name} has no column {absent!r}, so its groups were not compared.")
+    everything, chapter = np.arange(len(rows)), Chapter()
+    unlabelled = Scored(
+        everything, model.truth_of(np.full(len(rows), np.nan), np.ones(len(rows)), everything), watch.predicted
+    )
+    for name, own in names.items():
+        for values in given.columns([own] if own else [], None, [(cells, rows)], reading):
+            chapter += fairness(watch.labelled if watch.has_labels else unlabelled, values.alias(name))
+    return replace(chapter, findings=tuple(_against_training(model, finding) for finding in chapter.findings))
+
+
+def _against_training(model: "TableModel", finding: Finding) -> Finding:
+    """A gap that training had already is no news."""
+    before = next(
+        (
+            each.evidence
+            for each in model.diagnosis.findings
+            if (each.kind, each.columns) == ("unfair", finding.columns)
+        ),
+        {},
+    )
+
+    def gap(values: dict[str, Any]) -> float:
+        return float(np.ptp([*values.values()]))
+
+    is_new = any(key not in before or gap(now) > 1.5 * gap(before[key]) for key, now in finding.evidence.items())
+    return replace(finding, severity="warning" if is_new else "note")
+
+
+def _times(cells: Cells, rows: Ints, name: str | None, reading: Reading) -> tuple[Array, str]:
+    if name is None:
+        return rows + 1, "their order"
+    return times_of(cells, name, None, rows, reading).to_numpy(), name
