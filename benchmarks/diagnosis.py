@@ -164,7 +164,8 @@ def forecast(pattern: str) -> None:
             test, rows = case.frame[: len(case.frame) // 4][:30_000], case.frame[len(case.frame) // 4 :][:40_000]
             small, large = (whyfit.train(own, case.target, seed=seed) for own in (rows[: len(rows) // 4], rows))
             expected, real = small.diagnosis.forecast[-1].score, case.loss(large, test)
-            change, foreseen = real / case.loss(small, test) - 1, expected.value / small.diagnosis.score.value - 1
+            before = case.loss(small, test)
+            change, foreseen = real / before - 1, (expected.value - small.diagnosis.score.value) / before
             runs.append((change, foreseen, expected.low <= real <= expected.high))
         if runs:
             change, foreseen, held = np.mean(runs, axis=0)
@@ -200,8 +201,8 @@ def follow(how: str, estimator: Any, case: Case, more: pd.DataFrame) -> Any:
         return eval(how, scope | {"data": table})
     if how.startswith("add labelled rows"):
         table = pd.concat([table, more])
-    elif how.startswith("leave out the columns"):
-        table = table.drop(columns=eval(how.removeprefix("leave out the columns")))
+    elif how.startswith("drop="):
+        table = table.drop(columns=eval(how.removeprefix("drop=")))
     elif "estimator" in how:
         estimator = eval(how, scope | {"np": np, "estimator": clone(estimator)})
     return clone(estimator).fit(table.drop(columns=case.target), table[case.target])

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.datasets import load_iris, load_wine, make_regression
 from sklearn.metrics import log_loss, recall_score
 
 import whyfit
@@ -42,6 +43,63 @@ def test_blurred_copies_are_leaks_even_where_one_hides_the_other():
     (leak,) = found(diagnosed(table), "leak")
     assert set(leak.columns) == {"a", "b"}
     assert leak.evidence["score_with"] < leak.evidence["score_without"] / 3
+
+
+@pytest.mark.parametrize(
+    ("column", "columns"),
+    [
+        ((pl.col("y") / pl.col("area")).round(2), {"extra", "area"}),
+        (pl.when(pl.col("x2") > 0).then(0.06 * pl.col("y")), {"extra"}),
+        (pl.format("band {}", pl.col("y").rank() // 250), {"extra"}),
+    ],
+    ids=["rate", "half filled", "band"],
+)
+def test_columns_made_from_a_number_are_leaks(column, columns):
+    table = noisy_line(900).with_columns(area=(pl.col("x1").exp() * 99).round(), y=(pl.col("y") + 9) * 3e4)
+    assert set(found(diagnosed(table.with_columns(extra=column)), "leak")[0].columns) == columns
+
+
+def test_a_column_that_is_filled_only_for_one_class_is_a_leak():
+    table = noisy_line(1200, noise=2).with_columns(pl.col("y") > 1)
+    reason = pl.when(pl.col("y") & (pl.col("x2") > 0)).then(pl.lit("moved"))
+    assert diagnosed(table.with_columns(why=reason)).verdict == "suspect"
+    (doubt,) = found(diagnosed(table.with_columns(why=reason.otherwise(pl.lit("none")))), "leak")
+    assert (doubt.severity, doubt.columns) == ("warning", ("why",))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_easy_tables_are_not_suspect(seed):
+    for X, y in (
+        load_iris(return_X_y=True),
+        load_wine(return_X_y=True),
+        make_regression(400, 5, noise=1, random_state=seed),
+    ):
+        assert diagnosed({f"x{i}": x for i, x in enumerate(X.T)} | {"y": y}, seed=seed).verdict != "suspect"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_that_only_knows_its_patients_is_told_to_group_them(seed):
+    random, patient = np.random.default_rng(seed), np.arange(100).repeat(8)
+    X = random.normal(size=(4, 100))[:, patient] + 0.02 * random.normal(size=(4, 800))
+    diagnosis = diagnosed(
+        dict(zip("abcd", X, strict=True), patient_id=patient, y=random.integers(2, size=100)[patient])
+    )
+    assert (diagnosis.verdict, diagnosis.advice[0].how) == ("cannot_tell", "--group patient_id")
+
+
+def test_a_price_index_is_no_id():
+    month = np.arange(1000) // 40
+    level = np.random.default_rng(0).normal(size=25)[month]
+    assert not found(
+        diagnosed(noisy_line(1000).with_columns(pl.col("y") + 3 * level, price_idx=level)), "group_overlap"
+    )
+
+
+def test_no_folder_reaches_the_diagnosis(tmp_path):
+    (tmp_path / "t.csv").write_text("A title\n\n" + noisy_line(60).write_csv())
+    diagnosis = diagnosed(tmp_path / "t.csv")
+    assert "'t.csv'" in diagnosis.notes[0]
+    assert tmp_path.name not in diagnosis.to_html()
 
 
 def test_a_strong_cause_is_pointed_out_but_is_no_leak():

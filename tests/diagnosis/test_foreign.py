@@ -10,6 +10,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression
 from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
@@ -88,6 +89,23 @@ def test_a_pipeline_gets_the_users_own_frame_and_labels():
     assert not diagnosis.notes
     assert diagnosis.importances["city"].value == 0 < diagnosis.importances["price"].low
     assert "estimator.set_params(logisticregression__class_weight=None)" in [each.how for each in diagnosis.advice]
+
+
+def test_a_leaks_advice_works_for_a_pipeline_that_names_the_column():
+    def pipeline(*names):
+        return make_pipeline(make_column_transformer(("passthrough", list(names))), LinearRegression())
+
+    table = line(0).with_columns(late="y").to_pandas()
+    assert whyfit.diagnose(pipeline("x0", "late"), table, "y").advice[0].how == "drop=['late']"
+    assert whyfit.diagnose(pipeline("x0", "late"), table, "y", drop=["late"]).score.value > 0.6
+    assert whyfit.diagnose(pipeline("x0"), table, "y").verdict != "suspect"
+
+
+def test_weights_reach_the_last_step_of_a_search():
+    y = np.arange(400) % 2
+    search = GridSearchCV(make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [1]}, cv=2)
+    table = {"x": np.random.default_rng(0).random(400), "w": 1 + 8 * y, "y": y}
+    assert whyfit.diagnose(search, table, "y", weight="w", budget=0.01).score.value == pytest.approx(0.325, abs=0.02)
 
 
 def test_a_bare_estimator_gets_numbers_and_margins_become_chances():

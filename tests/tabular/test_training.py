@@ -62,12 +62,12 @@ def test_the_test_rows_take_no_part_in_any_choice():
     assert second.diagnosis.score.value > 10 * first.diagnosis.score.value
 
 
-def test_a_test_file_is_scored_and_its_overlap_is_pointed_out(caplog):
+def test_a_test_file_is_scored_and_its_overlap_is_pointed_out():
     table, test = customers(200), pl.concat([customers(100, seed=1), customers(200).head(7)])
     model = whyfit.train(table, "churn", test=test)
     assert model.diagnosis.rows == {"training": 200, "test": 107, "without_target": 0}
     assert model.diagnosis.score.value == model.evaluate(test).score.value
-    assert "copies of 7 test rows" in caplog.text
+    assert "Warning   The training table has copies of 7 test rows" in str(model.diagnosis)
 
 
 def test_groups_are_scored_as_unseen():
@@ -88,11 +88,11 @@ def test_rows_that_are_equal_by_chance_tie_nothing_together(role):
     assert 150 < model.diagnosis.rows["test"] < 250
 
 
-def test_a_test_file_of_known_groups_and_earlier_times_is_pointed_out(caplog):
+def test_a_test_file_of_known_groups_and_earlier_times_is_pointed_out():
     table = noisy_line(400).with_columns(site=np.arange(400) // 5, when=np.arange(400.0) / 2)
-    whyfit.train(table, "y", group="site", time="when", test=table[:30].with_columns(pl.col("x0") + 1))
-    assert "The groups of 30 test rows are in training too" in caplog.text
-    assert "30 test rows from before the end of training" in caplog.text
+    model = whyfit.train(table, "y", group="site", time="when", test=table[:30].with_columns(pl.col("x0") + 1))
+    assert "The groups of 30 test rows are in training too" in str(model.diagnosis)
+    assert "30 test rows from before the end of training" in str(model.diagnosis)
 
 
 @pytest.mark.parametrize(

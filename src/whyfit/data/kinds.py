@@ -37,10 +37,10 @@ class Finding(NamedTuple):
 def names_a_group(name: str) -> bool:
     """Whether a column of this name, if its values repeat, is likely to say whose rows they are.
 
-    >>> [names_a_group(name) for name in ("customer_id", "Patient", "caseid", "paid")]
+    >>> [names_a_group(name) for name in ("customer_id", "Patient", "caseid", "price_index")]
     [True, True, True, False]
     """
-    return bool(_ID_NAME.search(name) or _GROUP_NAME.search(name))
+    return bool(_GROUP_NAME.search(name) or (_ID_NAME.search(name) and not re.search("(?i)index|idx|key", name)))
 
 
 def decide(column: pl.Series, converter: Converter) -> Finding:

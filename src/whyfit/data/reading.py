@@ -1,6 +1,7 @@
 """The one way in for every table: a file is known by its content, not by its name."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -37,6 +38,7 @@ def read_cells(data: Any, reading: Reading, notes: Notes) -> Cells:
 def _read_file(path: str, reading: Reading, notes: Notes) -> Cells:
     name = "standard input" if path == "-" else repr(path)
     data = sources.read_bytes(path, name)
+    name = name if path == "-" else repr(Path(path).name)  # notes end up in model files, which are shared
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return formats.read_workbook(data, name, reading, notes)
     if reading.get("sheet") is not None:

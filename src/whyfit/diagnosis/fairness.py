@@ -45,7 +45,9 @@ def fairness(scored: Scored, values: pl.Series) -> Chapter:
     ]
     gaps = _gaps(name, groups, keys)
     return Chapter(
-        (f"No two groups of {short(name)} differ clearly; small groups may hide a gap.",) * (not gaps),
+        (f"No two groups of {short(name)} differ clearly; small groups may hide a gap.",) * (not gaps)
+        if len(groups) > 1
+        else (f"Cannot tell for {short(name)}: it has only one group.",),
         (BarPlot(f"{_title(drawn).capitalize()} by {short(name)}", _title(drawn), bars),),
         (Table((short(name), "rows", *map(_title, keys)), rows),),
         gaps,

@@ -29,6 +29,7 @@ _DOUBT = 0.5  # of the gain, for the curve's shape
 class Trend(NamedTuple):
     growth: float  # of the rows
     ratio: Estimate  # of the shortfall before that to the shortfall after
+    reach: float = 1.0  # the share of the test rows' shortfall that the validation rows have too
 
     @staticmethod
     def of(validation: Truth, fewer: Trial[Any], whole: Trial[Any], metric: str) -> "Trend":
@@ -37,16 +38,16 @@ class Trend(NamedTuple):
             before, after = (validation.statistic(metric, each.predicted)(validation.weight) for each in (fewer, whole))
             ratio = float(np.divide(_shortfall(metric, before), _shortfall(metric, after)))
         gain = validation.gain(fewer.predicted, whole.predicted)
-        ratio, reach = ratio if 0 < ratio < math.inf else 1.0, (1 - gain.low) / max(1 - gain.value, 1e-9)
-        reach = max(reach, 1.0) ** (1 if METRICS[metric].is_loss else 2)
-        return Trend(max(whole.n_training / fewer.n_training, 1.5), Estimate(ratio, ratio / reach, ratio * reach))
+        ratio, spread = ratio if 0 < ratio < math.inf else 1.0, (1 - gain.low) / max(1 - gain.value, 1e-9)
+        spread = max(spread, 1.0) ** (1 if METRICS[metric].is_loss else 2)
+        return Trend(max(whole.n_training / fewer.n_training, 1.5), Estimate(ratio, ratio / spread, ratio * spread))
 
     def measured_gain(self, factor: float) -> Estimate:
         """The share of the shortfall that so many times the rows would remove, if the curve has the assumed shape."""
 
         def gain(ratio: float) -> float:
             power = min(max(_POWER, math.log(ratio, self.growth)), _STEEPEST)
-            return float(min((ratio - 1) / (self.growth**power - 1), 1) * (1 - factor**-power))
+            return float(min((ratio - 1) / (self.growth**power - 1), 1) * (1 - factor**-power) * self.reach)
 
         return Estimate(max(gain(self.ratio.value), 0.0), gain(self.ratio.low), max(gain(self.ratio.high), 0.0))
 

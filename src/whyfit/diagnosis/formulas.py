@@ -13,7 +13,7 @@ MOST_ROWS = 2_000
 
 _MOST_TERMS, _MOST_COLUMNS, _MOST_PAIRED = 5, 150, 20
 _FEWEST_ROWS = 16
-_LEFT = 1e-3  # of the target's variance, by a sum that gives it away
+_LEFT, _LEFT_IF_WEIGHTED = 1e-3, 1e-6  # of the target's variance, by a sum that gives it away
 _TRIMMED = 0.03  # of the rows: corrections and typing errors
 _EXACT_SHARE, _BY_CHANCE = 0.4, 0.1
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
@@ -65,7 +65,8 @@ def _fitted(X: Floats, y: Floats, columns: list[int]) -> Formula | None:
             coef = np.linalg.lstsq(design[rows], y[rows])[0]
             errors = np.abs(design[complete] @ coef - y[complete])
             rows = complete[errors <= np.quantile(errors, 1 - _TRIMMED)]
-        if np.mean((design[rows] @ coef - y[rows]) ** 2) < _LEFT * y[rows].var() and np.ptp(y[rows]):
+        left = _LEFT if np.allclose(np.abs(coef[:-1] / scales), 1, atol=0.02) else _LEFT_IF_WEIGHTED
+        if np.mean((design[rows] @ coef - y[rows]) ** 2) < left * y[rows].var() and np.ptp(y[rows]):
             terms = (f"{'-' if size < 0 else '+'} {abs(size):.3g} * {{}}" for size in coef[:-1] / scales)
             text = " ".join(terms).replace(" 1 * ", " ").removeprefix("+ ")
             return Formula(tuple(columns), text, len(complete) / len(y))
@@ -92,5 +93,5 @@ def _pair(X: Floats, y: Floats, columns: list[int]) -> Formula | None:
 
 
 def _meets(values: Floats, y: Floats) -> Mask:
-    """To within the rounding of a price."""
-    return np.asarray(np.abs(values - y) <= min(0.0051, 1e-3 * float(y.std())))
+    """To within the rounding of a price, or of a rate that it was multiplied by."""
+    return np.asarray(np.abs(values - y) <= np.minimum(np.maximum(0.0051, 2e-3 * np.abs(y)), 4e-3 * y.std()))

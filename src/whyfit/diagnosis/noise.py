@@ -18,6 +18,7 @@ MOST_LISTED = 10_000
 
 _SUREST = 0.2  # of the rows
 _NOISY, _SURELY_NOISY, _HOPELESS = 0.05, 0.045, 0.22  # shares of the labels
+_LEVEL = 0.55  # of the error rate in the next surest rows: that of hard rows goes on falling
 _MOST_CLASSES = 12  # with more, the surest rows say enough
 _FEWEST_DISPUTED = 0.002  # of the rows
 
@@ -27,9 +28,11 @@ def wrong_share(scored: Scored) -> Estimate | None:
 
     Hard rows are not among those where the model is surest, and do not get the classes that it finds least likely.
     """
-    predicted, truth, (n_rows, n_classes) = scored.predicted, scored.truth, scored.predicted.shape
-    surest = np.argsort(-predicted.max(axis=1), kind="stable")[: int(_SUREST * n_rows) + 1]
-    shares = [share_of(predicted[surest].argmax(axis=1) != truth.y[surest], np.ones(len(surest)), truth.units[surest])]
+    predicted, truth, n_classes = scored.predicted, scored.truth, scored.predicted.shape[1]
+    surest, next_surest, *_ = np.array_split(np.argsort(-predicted.max(axis=1), kind="stable"), round(1 / _SUREST))
+    is_error = predicted.argmax(axis=1) != truth.y
+    is_level = len(next_surest) and is_error[surest].mean() >= _LEVEL * is_error[next_surest].mean()
+    shares = [share_of(is_error[surest], np.ones(len(surest)), truth.units[surest])] if is_level else []
     if 2 < n_classes <= _MOST_CLASSES:
         rows, classes = np.nonzero(predicted <= np.quantile(predicted, 1.5 * _SUREST))
         units = truth.units[rows] * n_classes + classes

@@ -104,8 +104,15 @@ class Remedies:
             self.curves[dial.name] = curve(self.bench, sorted(trials), [trials[value] for value in sorted(trials)])
 
     def best(self, kinds: Sequence[Kind]) -> Estimate | None:
-        """The surest gain among these kinds."""
-        return max((each.gain for each in self.outcomes if each.remedy in kinds), key=lambda g: g.low, default=None)
+        """The surest gain among these kinds. Where the test rows contradict one, it is theirs."""
+        gains = (
+            each.confirmed
+            if each.confirmed and each.confirmed.high < each.gain.low and each.confirmed.low <= 0
+            else each.gain
+            for each in self.outcomes
+            if each.remedy in kinds
+        )
+        return max(gains, key=lambda gain: gain.low, default=None)
 
     def chapter(self) -> Chapter:
         ranked = sorted(self.outcomes, key=lambda outcome: outcome.loss)

@@ -35,6 +35,7 @@ class Evidence:
     from_other: Estimate | None = None  # of another kind of model, or other columns made from the same
     other_over_constant: Estimate | None = None
     underfits: bool = True  # its training loss is above the other's validation loss
+    is_apart: bool = False  # the test rows are later rows or unseen groups, and the validation rows are not
     has_leak: bool = False
     meets_baseline: bool = False
     is_portfolio: bool = False  # its capacity is the time that it has
@@ -47,9 +48,11 @@ class Judgement(NamedTuple):
     verdict: Verdict
     sentence: str
     advice: tuple[Advice, ...] = ()  # that no trial can show
+    is_urgent: bool = False  # nothing else is worth doing until the score can be trusted
 
 
 _MORE_ROWS = Advice("Collect more rows.", None, "add labelled rows and train again")
+_USE_IT = Advice("Put it to use, and watch it.", None, "whyfit serve, whyfit monitor")
 _MORE_COLUMNS = Advice("Add columns that say something new about the target.", None, "add columns and train again")
 
 
@@ -63,7 +66,7 @@ def is_small(gain: Estimate) -> bool:
 
 def judge(evidence: Evidence) -> Judgement:
     if evidence.has_leak and not evidence.has_one_class:
-        return Judgement("suspect", "Suspect: the columns all but give the target away.")
+        return Judgement("suspect", "Suspect: the columns all but give the target away.", is_urgent=True)
     has_remedy = any(map(helps, (evidence.from_capacity, evidence.from_restraint, evidence.from_other)))
     has_remedy &= not evidence.is_portfolio
     too_few = Judgement("cannot_tell", "Cannot tell: there are too few rows to say what holds it back.", (_MORE_ROWS,))
@@ -73,6 +76,9 @@ def judge(evidence: Evidence) -> Judgement:
         recent = "Train on rows like those to be predicted, or predict the change since the last known value."
         advice = Advice(recent, None, "change the rows or the target and train again")
         return Judgement("cannot_tell", "Cannot tell: the test rows are too unlike the training rows.", (advice,))
+    if evidence.is_apart and evidence.over_constant.low <= 0 and not (has_remedy and _has_signal(evidence)):
+        sentence = "Cannot tell: it does well on shuffled rows, but on the test rows no better than a constant."
+        return Judgement("cannot_tell", sentence, is_urgent=True)
     if evidence.over_constant.value < -_BLOWN_UP and not has_remedy:
         advice = Advice("Look for rows with extreme values: a few may carry all of the loss.", None, "whyfit mistakes")
         sentence = "Cannot tell: on the test rows, the model is far worse than a constant."
@@ -82,11 +88,11 @@ def judge(evidence: Evidence) -> Judgement:
         if best.high < 2 * _RULED_OUT and (best.value < _MATTERS or _has_none_in_validation(evidence)):
             check = Advice("Check that each target belongs to its row.", None, "inspect the file")
             sentence = "No signal: these columns predict the target no better than a constant does."
-            return Judgement("no_signal", sentence, (check, _MORE_COLUMNS))
+            return Judgement("no_signal", sentence, (check, _MORE_COLUMNS), True)
         if not has_remedy:
             return too_few
     if evidence.meets_baseline:
-        return Judgement("good", "Good: the model meets the given baseline.")
+        return Judgement("good", "Good: the model meets the given baseline.", (_USE_IT,))
     return _by_trials(evidence) or too_few._replace(sentence="Cannot tell: on these rows, the trials are too noisy.")
 
 
@@ -142,6 +148,7 @@ def _has_signal(evidence: Evidence) -> bool:
     )
     shows_in_validation = _MATTERS / 2 <= in_validation.low <= in_test.high  # and the test rows allow for it
     shows_in_test = in_test.low > 0 and not _has_none_in_validation(evidence)
+    shows_in_test &= in_test.low >= _MATTERS / 2 or in_validation.low > 0
     return shows_in_test or shows_in_validation or (other is not None and other.low >= _MATTERS / 2)
 
 

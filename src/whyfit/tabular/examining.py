@@ -26,7 +26,6 @@ from whyfit.tabular.checks import baselines, dependence, leaks
 from whyfit.tabular.job import Job
 from whyfit.tabular.search import Found
 
-_EXACT = 0.999  # of the constant's loss, that a model removes only by a leak
 _MOST_POOLED = 60_000
 _MANY_COPIES = 0.05  # of the rows
 _PREDICTIONS = 8_000  # for the importances, in a job of ten seconds
@@ -55,6 +54,9 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> 
     trend, of_loss = (
         forecast.Trend.of(validation.truth, pair[0], pair[1], name) for name in (truth.metric, truth.loss)
     )
+    if prepared.apart:  # more rows do not close the gap between shuffled rows and the harder ones
+        reach = min(validation.truth.loss_of(validation.predicted) / (truth.loss_of(test.predicted) or 1.0), 1.0)
+        trend, of_loss = trend._replace(reach=reach), of_loss._replace(reach=reach)
     from_rows = of_loss.measured_gain(2)
     score = _widened(evaluation.score, shuffled, job, found, from_rows)
     evaluation = replace(evaluation, score=score, metrics=evaluation.metrics | {truth.metric: score})
@@ -62,18 +64,19 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> 
     forecasts = tuple(trend.forecast(factor, score, truth.metric) for factor in forecast.FACTORS)
 
     evidence = _evidence(job, found, test, survey.baselines["constant"], from_rows)
-    trust = survey.leaks
-    if not trust.advice and evidence.over_constant.value >= _EXACT and len(test.rows) >= 8:
-        trust = _all_but_perfect(evidence.over_constant)
+    with blas.one_thread():
+        relied_on = _reliance(job, found)
+    importances = relied_on.figures.get("importances", {})
+    trust = leaks.in_the_light_of(survey.leaks, job, evidence.over_constant, importances)
     evidence = replace(evidence, has_leak=bool(trust.advice), meets_baseline=against.meets_given)
     judgement = verdict.judge(evidence)
-    trust += Chapter(findings=verdict.doubts(evidence)) + _duplicates(job)
-    trust += dependence.chapter(prepared, truth.metric, score, shuffled)
+    trust += Chapter(findings=verdict.doubts(evidence) + prepared.overlaps) + _duplicates(job)
+    trust += dependence.chapter(prepared, job.options, truth.metric, score, shuffled)
 
     with blas.one_thread():
         failures = _failures(job, found, held_out, judgement.verdict != "no_signal")
         decisions = _decisions(job, validation, test, held_out.at_most(_MOST_POOLED))
-        groups, relied_on = _fairness(job, held_out), _reliance(job, found)
+        groups = _fairness(job, held_out)
     remedies, curves = found.remedies.chapter(), _curves(job, found)
     tried = remedies.advice + verdict.more_rows(evidence, of_loss.gain(2))
     advice = _ranked(judgement, trust.advice, tried + failures.advice, failures.findings)
@@ -103,7 +106,7 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> 
         advice=advice,
         forecast=forecasts,
         trials=tuple(sorted(found.remedies.outcomes, key=lambda outcome: outcome.loss)),
-        importances=relied_on.figures.get("importances", {}),
+        importances=importances,
         groups=groups.figures,
         mistakes=mistakes.worst_of(held_out, prepared),
         learning_curves=curves,
@@ -132,6 +135,7 @@ def _evidence(job: Job, found: Found, test: Scored, constant: Floats, from_rows:
         from_moved_constant=None if job.prepared.apart else test.truth.gain(constant, test.truth.constant()),
         from_rows=from_rows,
         from_capacity=found.from_capacity,
+        is_apart=bool(job.prepared.apart),
         is_portfolio=bool(found.leaderboard),
         has_spare_rows=job.prepared.has_spare_rows,
         was_cut_short=found.was_cut_short,
@@ -170,18 +174,10 @@ def _widened(score: Estimate, shuffled: Estimate | None, job: Job, found: Found,
     return Estimate(score.value, low, high)
 
 
-def _all_but_perfect(gain: Estimate) -> Chapter:
-    message = "The model is all but perfect. Is the target worked out from other columns?"
-    return Chapter(
-        findings=(Finding("leak", "critical", (), message, {"share_of_loss_removed": gain.value}),),
-        advice=(Advice("Leave out, with --drop, the columns that are not known in time.", None, "--drop"),),
-    )
-
-
 def _duplicates(job: Job) -> Chapter:
     copies, sources = job.prepared.copies, job.prepared.table.rows
     if not len(copies):
-        return Chapter(("No row is a copy of another.",))
+        return Chapter(("No row of the table is a copy of another.",))
     message = f"Found {counted(len(copies), 'row')} that repeat another; each stayed with its copies in every split."
     evidence = {"n_rows": len(copies), "rows": sources[copies[:100]].tolist()}
     is_many = len(copies) >= _MANY_COPIES * job.prepared.layout.n_rows
@@ -202,10 +198,10 @@ def _labels(job: Job, found: Found, held_out: Scored) -> Chapter:
     """Under a deadline, the rows that validation did not reach are judged only where the labels look noisy."""
     n_rows = job.prepared.layout.n_rows
     judged = held_out.take(np.flatnonzero(held_out.rows < n_rows))
-    if found.is_foreign:
+    if job.options.is_foreign:
         judged = Scored(job.bench.validation_rows, job.bench.validation, found.judge.predicted)
     wrong = noise.wrong_share(judged)
-    if wrong or found.is_foreign or not job.clock.is_real:
+    if wrong or job.options.is_foreign or not job.clock.is_real:
         judged = noise.completed(judged, job.bench.truth, n_rows, found.judge)
     chapter = noise.doubtful_labels(judged, job.prepared.table.rows, wrong)
     if (doubtful := chapter.figures.get("doubtful")) is not None:
@@ -243,7 +239,7 @@ def _ranked(
     judgement: verdict.Judgement, first: tuple[Advice, ...], tried: tuple[Advice, ...], findings: tuple[Finding, ...]
 ) -> tuple[Advice, ...]:
     """A leak comes before all else. Then measured gains, the greatest first; then what no trial can show."""
-    if judgement.verdict in ("suspect", "no_signal"):
+    if judgement.is_urgent:
         return (*first, *judgement.advice)
     has_weak_spot = any(finding.kind == "weak_slice" for finding in findings)
     steps = [
@@ -253,4 +249,4 @@ def _ranked(
         for each in (*tried, *first, *judgement.advice)
     ]
     steps = list({each.how: each for each in reversed(steps)}.values())[::-1]
-    return tuple(sorted(steps, key=lambda each: -each.gain.value if each.gain and verdict.helps(each.gain) else 0))
+    return tuple(sorted(steps, key=lambda each: -each.gain.value if each.gain and each.how != "no change" else 0))

@@ -85,5 +85,5 @@ def truth_of(prepared: Prepared, options: Options) -> Truth:
     if isinstance(given := prepared.roles.baseline, float) and not (
         given >= 0 if METRICS[metric].is_loss else given <= 1
     ):
-        raise InputError(f"No model has a {METRICS[metric].title} of {given:g}. --baseline is a value of the --metric.")
+        raise InputError(f"{METRICS[metric].title} is never {given:g}. --baseline is a value of the --metric.")
     return Truth(table.y, table.weight, table.units, target.names, target.positive, metric, int(options.seed))

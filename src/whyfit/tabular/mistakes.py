@@ -55,19 +55,11 @@ def mistakes(model: Any, data: Any, *, labels: bool = False, **reading: Unpack[R
             raise InputError(f"{cells.name} is not the table that was diagnosed: its targets or their order differ.")
         notes.add(f"{cells.name} is not the training table, so its rows were predicted now.")
         worst = _worst(model.scored(cells, 0, reading, notes), worst.target, "")
-    if not labels:
-        return _listed(cells, list(worst.rows), {"prediction": worst.predictions, "share_of_loss": worst.shares})
-    return _listed(
-        cells, [row for each in diagnosis.findings if each.kind == "label_noise" for row in each.evidence["rows"]], {}
-    )
-
-
-def _listed(cells: Cells, rows: list[int], columns: dict[str, Any]) -> pl.DataFrame:
-    ours = pl.DataFrame(
-        {"tag": [""] * len(rows), "row": [row + 1 for row in rows]} | columns,
-        schema_overrides={"tag": pl.String, "row": pl.Int64},
-    )
-    return beside(ours, cells, rows)
+    if labels:
+        rows = [row for each in diagnosis.findings if each.kind == "label_noise" for row in each.evidence["rows"]]
+        return beside(pl.DataFrame({"row": np.array(rows, np.int64) + 1}), cells, rows)
+    ours = {"tag": "", "row": np.array(worst.rows) + 1, "prediction": worst.predictions, "share_of_loss": worst.shares}
+    return beside(pl.DataFrame(ours), cells, list(worst.rows))
 
 
 def beside(ours: pl.DataFrame, cells: Cells, rows: list[int]) -> pl.DataFrame:

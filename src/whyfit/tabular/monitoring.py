@@ -84,7 +84,7 @@ def corrected(model: "TableModel", predicted: Floats) -> Floats:
         raise InputError("This model predicts a number, so it has no probabilities to correct.")
     if len(predicted) < _FEW_ROWS:
         raise InputError(f"The classes' shares cannot be estimated from under {_FEW_ROWS} rows.")
-    return priors.corrected(predicted, model.expectations.means, priors.estimated(predicted, model.expectations.means))
+    return priors.corrected(predicted, model.expectations.means, priors.estimated(predicted, model.expectations))
 
 
 def _watch(model: "TableModel", cells: Cells, reading: Reading, notes: Notes) -> tuple[Watch, Ints]:

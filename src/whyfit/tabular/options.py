@@ -35,6 +35,7 @@ class Options:
     resample: resampling.Method | None = None
     unlabelled: pl.DataFrame | None = None
     coverage: float = 0.9
+    is_foreign: bool = False  # the run is `diagnose`'s
     started: float = field(default_factory=now)
 
     def __post_init__(self) -> None:
@@ -48,6 +49,14 @@ class Options:
             raise InputError(f"The budget must be a number of seconds above 0, not {self.budget!r}.")
         if not (isinstance(self.coverage, Real) and 0 < self.coverage < 1):
             raise InputError(f"The coverage must be a share between 0 and 1, not {self.coverage!r}.")
+
+    def spelled(self, option: str, value: str | list[str]) -> str:
+        """As the user would add it to the run."""
+        return (
+            f"{option}={value!r}"
+            if self.is_foreign
+            else " ".join(f"--{option} {shlex.quote(each)}" for each in as_list(value))
+        )
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

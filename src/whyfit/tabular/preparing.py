@@ -18,6 +18,7 @@ from whyfit.data.kinds import names_a_group
 from whyfit.data.reading import read_cells
 from whyfit.data.schema import Column
 from whyfit.data.splits import Layout, at_most, slices_of, split
+from whyfit.report.diagnosis import Finding
 from whyfit.tabular import given, labelled
 from whyfit.tabular import target as targets
 from whyfit.tabular.labelled import Labelled
@@ -84,6 +85,7 @@ class Prepared:
     sensitive: list[pl.Series]
     unused_ids: list[pl.Series]  # of columns that the model does not use
     fingerprint: str
+    overlaps: tuple[Finding, ...]  # of a test file with the table
     has_spare_rows: bool = False  # which are neither for development nor for testing
     dependences: tuple[Dependence, ...] | None = None  # until they are measured
     apart: Dependence | None = None  # by which the test rows were chosen
@@ -139,7 +141,7 @@ def prepare(
         raise InputError(f"All rows with a weight have the same {roles.target!r}: there is nothing to learn.")
 
     copies = table.units if roles.group is None else units_of(table.typed, table.y)
-    sources = [(cells, table.rows)]
+    sources, overlaps = [(cells, table.rows)], list[Finding]()
     time = None if roles.time is None else _times(cells, roles, table.rows, reading)
     if time is not None:  # equal rows at different times are no copies
         moments = table.typed.with_columns(pl.Series(roles.target, time))
@@ -153,10 +155,12 @@ def prepare(
     else:
         new_cells = read_cells(test, reading, notes)
         new = labelled.read(new_cells, target, columns, roles.weight, roles.group, reading, notes)
+        groups = table.groups
         development, test_rows = np.arange(layout.n_rows), layout.n_rows + np.arange(len(new.y))
         if time is not None and new_cells.match([str(roles.time)])[0]:
-            _note_earlier(time, _times(new_cells, roles, new.rows, reading), notes)
-        table, sources = _joined(table, new, columns, notes), [*sources, (new_cells, new.rows)]
+            overlaps += _earlier(time, _times(new_cells, roles, new.rows, reading), str(roles.time))
+        table, sources = _joined(table, new, columns), [*sources, (new_cells, new.rows)]
+        overlaps += _shared(table, layout.n_rows, groups, new.groups)
     _note_absent_classes(target, table.y[development], table.y[test_rows], notes)
     ids = [name for name in roles.drop if names_a_group(name)]
     return Prepared(
@@ -175,6 +179,7 @@ def prepare(
         else None,
         sensitive=given.columns(roles.sensitive, roles.types, sources, reading),
         unused_ids=[cells.frame[name].gather(sources[0][1]) for name in ids],
+        overlaps=tuple(overlaps),
         fingerprint=given.fingerprint(cells, roles.target),
     )
 
@@ -239,9 +244,25 @@ def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[In
     return development, test
 
 
-def _note_earlier(training: Floats, test: Floats, notes: Notes) -> None:
-    if n_earlier := int(np.count_nonzero(test < training.max())):
-        notes.add(f"Found {counted(n_earlier, 'test row')} from before the end of training, which flatters the score.")
+def _earlier(training: Floats, test: Floats, column: str) -> list[Finding]:
+    n_rows = int(np.count_nonzero(test < training.max()))
+    return _flattering("time_order", (column,), n_rows, len(test), "Found {} from before the end of training")
+
+
+def _shared(joined: Labelled, n_rows: int, groups: pl.Series | None, test_groups: pl.Series | None) -> list[Finding]:
+    n_test, n_seen = len(joined.y) - n_rows, int(np.count_nonzero(units_of(joined.typed, joined.y)[n_rows:] < n_rows))
+    found = _flattering("duplicates", (), n_seen, n_test, "The training table has copies of {}")
+    if groups is not None and test_groups is not None:
+        n_known = int(np.count_nonzero(categories.positions(test_groups, tuple(groups.drop_nulls().unique())) >= 0))
+        found += _flattering("group_overlap", (groups.name,), n_known, n_test, "The groups of {} are in training too")
+    return found
+
+
+def _flattering(kind: str, columns: tuple[str, ...], n_rows: int, n_test: int, words: str) -> list[Finding]:
+    message = f"{words.format(counted(n_rows, 'test row'))}, which flatters the score."
+    return [
+        Finding(kind, "critical" if 2 * n_rows > n_test else "warning", columns, message, {"n_rows": n_rows})
+    ] * bool(n_rows)
 
 
 def _note_absent_classes(target: Target, training: Floats, test: Floats, notes: Notes) -> None:
@@ -251,19 +272,11 @@ def _note_absent_classes(target: Target, training: Floats, test: Floats, notes: 
             notes.add(f"No {part} row has the label {listing(absent)}, so the model cannot {effect} it.")
 
 
-def _joined(table: Labelled, test: Labelled, columns: Sequence[Column], notes: Notes) -> Labelled:
+def _joined(table: Labelled, test: Labelled, columns: Sequence[Column]) -> Labelled:
     def comparable(typed: pl.DataFrame) -> pl.DataFrame:
         words = [categories.as_text(typed[column.name]) for column in columns if column.kind in ("category", "text")]
         return typed.with_columns(words)
 
     typed = pl.concat([comparable(table.typed), comparable(test.typed)], how="vertical_relaxed")
     y, weight, units, rows = (np.append(first, second) for first, second in zip(table[1:-1], test[1:-1], strict=True))
-    joined = Labelled(typed, y, weight, units, rows, None)
-    if table.groups is not None and test.groups is not None:
-        known = tuple(table.groups.drop_nulls().unique())
-        if n_known := int(np.count_nonzero(categories.positions(test.groups, known) >= 0)):
-            notes.add(f"The groups of {counted(n_known, 'test row')} are in training too, which flatters the score.")
-    copies, n_rows = units_of(joined.typed, joined.y), len(table.y)
-    if n_seen := int(np.count_nonzero(copies[n_rows:] < n_rows)):
-        notes.add(f"The training table has copies of {counted(n_seen, 'test row')}, which flatters the score.")
-    return joined
+    return Labelled(typed, y, weight, units, rows, None)

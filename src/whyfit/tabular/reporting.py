@@ -166,7 +166,9 @@ def closing_sections(job: Job, found: Found) -> tuple[Section, Section]:
         f"whyfit {version('whyfit')}. The choices were made on {counted(len(job.bench.folds), 'validation fold')}."
     )
     method += " Once it was scored, it was trained again with the test rows too." * found.has_test_rows
-    method += " Under a budget, a second run may try other candidates." * (job.clock.is_real and not found.is_foreign)
+    method += " Under a budget, a second run may try other candidates." * (
+        job.clock.is_real and not job.options.is_foreign
+    )
     standings = tuple(
         (each.candidate, each.remark if each.loss is None else figure(each.loss, each.loss / 10), f"{each.weight:.2f}")
         for each in found.leaderboard[:30]

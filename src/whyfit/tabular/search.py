@@ -31,7 +31,6 @@ class Found:
     curves: dict[str, Curve]
     quarter_and_all: list[Trial[Any]] | None = None  # of the rows: the model's own, where `by_rows` are a member's
     from_capacity: Estimate | None = None
-    is_foreign: bool = False  # someone else's estimator, whose own view of the labels may be worthless
     leaderboard: tuple[Standing, ...] = ()
     has_test_rows: bool = False  # they joined the model after `of_test` was made
     was_interrupted: bool = False

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import special
 
-from whyfit.core.arrays import Floats
+from whyfit.core.arrays import Floats, Mask
 from whyfit.diagnosis.drift.expectations import Expectations
 
-_FALSE_ALARMS = 0.025
+_FALSE_ALARMS = 0.015
 _LEAST_ODDS = 1.4  # times those in training
-_MOST_ROWS, _MOST_STEPS = 20_000, 500
+_FEWEST_ROWS, _MOST_ROWS, _MOST_STEPS = 20, 20_000, 500
 
 
 def corrected(predicted: Floats, before: Floats, now: Floats) -> Floats:
@@ -17,22 +17,30 @@ def corrected(predicted: Floats, before: Floats, now: Floats) -> Floats:
     return np.asarray(scaled / scaled.sum(axis=1, keepdims=True))
 
 
-def estimated(predicted: Floats, before: Floats) -> Floats:
-    """The likeliest shares, by expectation and maximisation (Saerens, Latinne and Decaestecker 2002)."""
-    now, ratios = before, predicted[:: len(predicted) // _MOST_ROWS + 1].T / (before[:, None] + 1e-9)
-    for _ in range(_MOST_STEPS):
-        last, now = (
-            now,
-            now * np.einsum("ki,i->k", ratios, 1 / (np.einsum("k,ki->i", now, ratios) + 1e-300)) / ratios.shape[1],
-        )
+def estimated(predicted: Floats, expected: Expectations) -> Floats:
+    """The likeliest shares, by expectation and maximisation (Saerens, Latinne and Decaestecker 2002).
+
+    The chances of a class that training barely had cannot be taken at their word, so it keeps its share.
+    """
+    is_free = _is_known(expected)
+    now = before = expected.means[is_free] / (expected.means[is_free].sum() or 1.0)
+    ratios = predicted[:: len(predicted) // _MOST_ROWS + 1, is_free].T / before[:, None] + 1e-300
+    for _ in range(_MOST_STEPS * (len(now) > 1)):
+        last, now = now, now * np.einsum("ki,i->k", ratios, 1 / np.einsum("k,ki->i", now, ratios)) / ratios.shape[1]
         if np.abs(now - last).max() < 1e-6:
             break
-    return np.asarray(now / now.sum())
+    shares = expected.means.copy()
+    shares[is_free] = now * shares[is_free].sum()
+    return shares
+
+
+def _is_known(expected: Expectations) -> Mask:
+    return np.asarray(expected.means * expected.n_rows >= _FEWEST_ROWS)
 
 
 def moved_by_chances(predicted: Floats, now: Floats, expected: Expectations, n_rows: float) -> int | None:
     """The class whose share has most clearly moved, by the mean of its chances."""
-    errors = expected.spreads * np.sqrt(1 / n_rows + 1 / expected.n_rows)
+    errors = np.maximum(expected.spreads, predicted.std(axis=0)) * np.sqrt(1 / n_rows + 1 / expected.n_rows)
     return _moved(predicted.mean(axis=0) - expected.means, errors, expected.means, now)
 
 

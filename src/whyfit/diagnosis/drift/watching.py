@@ -21,7 +21,7 @@ from whyfit.report.text import percent, short
 FEWEST_LABELS = 30
 
 _DRIFTED, _FAILED = 0.12, 0.3  # of the expected error
-_SURE = 1.15  # times the reach of a 95% interval
+_SURE = 1.3  # times the reach of a 95% interval
 _EFFECT_ROWS, _MOST_RANKED = 400, 30
 
 
@@ -59,7 +59,7 @@ class Watch:
     @cached_property
     def priors(self) -> Floats:
         """The classes' shares now: counted, if most rows have a label, or else estimated."""
-        return self._counted if self._is_counted else priors.estimated(self.predicted, self.expected.means)
+        return self._counted if self._is_counted else priors.estimated(self.predicted, self.expected)
 
     @cached_property
     def moved_class(self) -> int | None:

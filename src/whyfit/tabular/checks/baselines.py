@@ -123,8 +123,9 @@ def compare(job: Job, test: Scored, score: Estimate, rivals: dict[str, Floats], 
     labels = {"one_column": f"{short(column)} alone", "given": short(given) if isinstance(given, str) else "given"}
     labels = {name: labels.get(name, name) for name in scores}
     sign, findings = 1 if metric.is_loss else -1, tuple[Finding, ...]()
-    if isinstance(given, float) and sign * (given - scores["constant"].value) > 0:
-        message = f"A {metric.title} of {given:g} is worse than a constant's. For another metric, give --metric."
+    if "given" in scores and sign * (scores["given"].value - (flat := scores["constant"].value)) > -0.005 * abs(flat):
+        message = f"The baseline's {metric.title} of {figure(scores['given'].value)} is no better than a constant's."
+        message += " If it is in another metric, give --metric." * isinstance(given, float)
         findings = (Finding("baseline", "warning", (), message, {}),)
     rows = tuple(
         (label, with_interval(scores[name]), with_interval(own.lead), p_value(own.p_value))

@@ -6,7 +6,6 @@ seen none of it, and half by half by forests that have seen the other half in pl
 """
 
 import re
-import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +24,7 @@ from whyfit.features.views import Plan
 from whyfit.report.diagnosis import Advice, Finding
 from whyfit.report.text import figure, percent, short, with_interval
 from whyfit.tabular import labelled
+from whyfit.tabular.options import Options
 from whyfit.tabular.portfolio.learners import Trees
 from whyfit.tabular.preparing import Dependence, Prepared
 from whyfit.tabular.workshop import Candidate, Workshop
@@ -64,7 +64,9 @@ def _candidates(prepared: Prepared) -> list[tuple[str, str, Floats | Ints]]:
         if kind == "date" and not roles.time and not _BIRTH.search(name):
             if values.count() >= 0.9 * n_rows and values.n_unique() >= _FEWEST_TIMES:
                 times.append((name, "time", values.to_physical().cast(pl.Float64).fill_null(-1e300).to_numpy()))
-        elif not roles.group and (kind == "category" or (kind == "number" and names_a_group(name))):
+        elif not roles.group and (
+            kind == "category" or (kind == "number" and names_a_group(name) and (values % 1 == 0).all())
+        ):
             n_groups, n_present = values.n_unique(), values.count()
             is_many = n_groups >= max(_MANY_GROUPS, n_present / _SMALL_GROUP)
             if _FEWEST_GROUPS <= n_groups <= 0.9 * n_present and (is_many or names_a_group(name)):
@@ -102,11 +104,11 @@ def _measure(prepared: Prepared, workshop: Workshop, asked: Dependence) -> Depen
     return replace(asked, gain=held_out.gain(*pair), scores=scores if np.isfinite(scores).all() else ())
 
 
-def chapter(prepared: Prepared, metric: str, score: Estimate, shuffled: Estimate | None) -> Chapter:
+def chapter(prepared: Prepared, options: Options, metric: str, score: Estimate, shuffled: Estimate | None) -> Chapter:
     """`score` is the model's on the test rows, and `shuffled` on the validation rows."""
     result, title = Chapter(), METRICS[metric].title
     for each in prepared.dependences or ():
-        name, option = short(each.column), f"--{each.role} {shlex.quote(each.column)}"
+        name, option = short(each.column), options.spelled(each.role, each.column)
         rows = f"later rows by {name}" if each.role == "time" else f"unseen groups of {name}"
         if each is prepared.apart and shuffled:
             scores = score.value, shuffled.value

@@ -1,6 +1,5 @@
 """The remedies for whyfit's own models."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -70,5 +69,7 @@ def idle_columns(job: Job) -> list[int]:
 
 
 def dropping(job: Job, owners: list[int]) -> tuple[str, str]:
-    how = " ".join(f"--drop {shlex.quote(job.names[owner])}" for owner in owners)
-    return f"Leave out the {counted(len(owners), 'least useful column')}", how if len(owners) <= 100 else "--select rfe"
+    how = job.options.spelled("drop", [job.names[owner] for owner in owners])
+    return f"Leave out the {counted(len(owners), 'least useful column')}", how if len(
+        owners
+    ) <= 100 or job.options.is_foreign else "--select rfe"

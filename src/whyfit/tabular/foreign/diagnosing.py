@@ -64,7 +64,7 @@ def diagnose(
     those of `train`. See `docs/diagnosis.md`.
     """
     given = dict(locals())
-    options = Options(as_call(diagnose, "estimator", given), metric_named(metric), budget, seed)
+    options = Options(as_call(diagnose, "estimator", given), metric_named(metric), budget, seed, is_foreign=True)
     notes, task = Notes(), "classification" if _is_for_classes(estimator) else "regression"
     cells, roles = (
         read_cells(data, reading, notes),
@@ -127,17 +127,14 @@ def _study(estimator: Any, data: Any, cells: Cells, job: Job, calls: dict[str, s
         for dial in dials(recipe, final.estimator):
             remedies.turn(dial)
         if idle := idle_columns(job):
-            how = f"leave out the columns {[job.names[owner] for owner in idle]!r}"
-            remedies.add(Remedy("fewer columns", dropping(job, idle)[0], how, replace(recipe, idle=idle)))
+            remedies.add(Remedy("fewer columns", *dropping(job, idle), replace(recipe, idle=idle)))
         for remedy in [*class_weights(recipe), *wrappings(recipe, final.estimator)]:
             remedies.add(remedy)
 
     def swapped(rows: Ints, owner: int, donors: Ints) -> Floats:
         return base.adjusted(final.predict(recipe.feed.take(rows, [owner], donors)))
 
-    return Found(
-        f"a clone of the {name}", base.predicted, of_test, swapped, by_rows, remedies, judge, {}, is_foreign=True
-    )
+    return Found(f"a clone of the {name}", base.predicted, of_test, swapped, by_rows, remedies, judge, {})
 
 
 def _first_fits(
@@ -145,9 +142,10 @@ def _first_fits(
 ) -> tuple[Trial[Clone], FittedClone, Floats]:
     """On the folds and on all training rows, in the first form of the table that the estimator takes."""
     errors = list[Exception]()
-    for feed in feeds(estimator, data, cells, job):
+    codings = (False, True)[: 1 + bool(job.bench.truth.classes)]
+    for feed, takes_codes in ((feed, each) for feed in feeds(estimator, data, cells, job) for each in codings):
         try:
-            base = bench.run(Clone(estimator, feed, job))
+            base = bench.run(Clone(estimator, feed, job, takes_codes))
             final = base.recipe.fit(job.development, job.test[:0])
             of_test = base.adjusted(final(job.test))
             if not np.isfinite(base.loss + of_test.sum()):
