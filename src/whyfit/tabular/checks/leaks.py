@@ -21,13 +21,14 @@ from whyfit.diagnosis.trials import Trial
 from whyfit.diagnosis.truth import Truth
 from whyfit.report.diagnosis import Advice, Finding
 from whyfit.report.text import figure, joined, short
-from whyfit.tabular.checks.baselines import Alone, alone
+from whyfit.tabular.checks.baselines import Alone, alone, constant
 from whyfit.tabular.job import Job
 
 # Shares, for classes and for numbers: whatever the other columns do; if it far outdoes them; if it is a blurred copy.
 _ANYHOW, _UNRIVALLED, _AS_A_COPY = (0.92, 0.985), (0.75, 0.97), (0.35, 0.75)
 _MISSED, _OUTDONE = 0.2, 0.4  # of the other columns' loss: that it removes with them, and alone
 _UNRELATED, _ROWS_TO_SHOW_IT, _COLUMNS_TO_SHOW_IT = 0.07, 400, 4  # a correlation
+_HOLDS = 0.6  # of its gain, on the test rows
 _EXACT = 0.999  # of the constant's loss, that a model removes only by a leak
 _FEWEST_UNITS, _MOST_LEAKS, _N_MARKED = 16, 5, 12
 
@@ -101,9 +102,10 @@ def _gives_away(job: Job, column: Alone, trial: Trial[Any], without: Trial[Any] 
             is_unrivalled = _removes(truth.gain(others, predicted), _OUTDONE) and len(truth.y) >= _ROWS_TO_SHOW_IT / 2
             is_leak |= share >= _UNRIVALLED[task] and is_unrivalled
             is_leak |= _removes(truth.gain(others, both), _MISSED) and _is_copy(job, truth, predicted, others)
-    if is_leak and job.prepared.apart:  # it may only have told a row's neighbours
-        test = job.bench.truth.take(job.scout.test)
-        is_leak = test.gain(test.constant(), job.scout.on_test(column.trial)).value > gain.value / 2
+    if is_leak and predicted is column.trial.predicted:  # trees may have had easy rows, or each row's neighbours
+        test, wanted = job.bench.truth.take(job.scout.test), truth.gain(truth.constant(), column.trial.predicted).value
+        holds = test.gain(constant(job, len(test.y)), job.scout.on_test(column.trial))
+        is_leak = holds.value > _HOLDS * wanted
     return f"{short(job.names[column.owner])} alone removes {gain.value:.0%} of the loss." * is_leak
 
 
