@@ -8,18 +8,31 @@ from whyfit.core.lazy import exports
 if TYPE_CHECKING:
     from whyfit.api import load, read_table
     from whyfit.tabular.comparing import compare
+    from whyfit.tabular.export.exporting import export_onnx
     from whyfit.tabular.foreign.diagnosing import diagnose
     from whyfit.tabular.labelling import worth_labelling
     from whyfit.tabular.mistakes import mistakes, tags
     from whyfit.tabular.training import train
 
 __version__ = "0.1.0.dev0"
-__all__ = ["InputError", "compare", "diagnose", "load", "mistakes", "read_table", "tags", "train", "worth_labelling"]
+__all__ = [
+    "InputError",
+    "compare",
+    "diagnose",
+    "export_onnx",
+    "load",
+    "mistakes",
+    "read_table",
+    "tags",
+    "train",
+    "worth_labelling",
+]
 __getattr__ = exports(
     __name__,
     {
         "compare": "whyfit.tabular.comparing",
         "diagnose": "whyfit.tabular.foreign.diagnosing",
+        "export_onnx": "whyfit.tabular.export.exporting",
         "load": "whyfit.api",
         "mistakes": "whyfit.tabular.mistakes",
         "read_table": "whyfit.api",

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from whyfit import __version__
-from whyfit.cli import diagnosis, models, tables
+from whyfit.cli import diagnosis, export, models, tables
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
 
@@ -21,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(tables.train, models.predict, models.evaluate, models.explain),
+    *(tables.train, models.predict, models.evaluate, models.explain, export.export),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
     *(tables.inspect, tables.demo),
 ):

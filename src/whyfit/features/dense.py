@@ -26,7 +26,7 @@ OUTPUT = np.dtype([("source", np.int64), *((name, np.float64) for name in ("low"
 
 _HUGE = 1e100
 _MISSING = -2 * _HUGE
-_SQUASHED = 3.0
+SQUASHED = 3.0
 _MOST_LEVELS, _MOST_PIECES, _CELLS = 100, 12, 30_000_000  # a long table gets fewer flags and ramps
 _SAMPLE = 10_000
 _PRIOR_ROWS = 20  # a category's mean is drawn to the table's as if by so many rows
@@ -125,7 +125,7 @@ def _prepare(outputs: Records, n_numbers: int, first_flag: int, is_squashed: boo
             value = min(max(value, least), most) if value == value else missing
             scaled = (value - low) * steepness
             if squashes:
-                scaled /= np.sqrt(1 + scaled * scaled / _SQUASHED**2)
+                scaled /= np.sqrt(1 + scaled * scaled / SQUASHED**2)
             out[row, j] = scaled if j < first_flag else (low < value) & (value <= high)
 
 

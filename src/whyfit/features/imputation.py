@@ -6,10 +6,10 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Mask, require
 
-_N_ROUNDS = 4
+N_ROUNDS = 4
 _SAMPLE = 20_000
 _PENALTY = 0.01
-_FARTHEST = 5.0  # standard deviations, at which a value is clipped before it predicts another
+FARTHEST = 5.0  # standard deviations, at which a value is clipped before it predicts another
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Chained:
         scales = np.array([(np.median(own), own.std() or 1.0) if len(own) else (0.0, 1.0) for own in known]).T
         fitted = Chained(columns, scales, np.zeros((len(columns), len(columns) + 1)))
         filled, is_missing = fitted._standardised(values)
-        for _ in range(_N_ROUNDS):
+        for _ in range(N_ROUNDS):
             for column in np.flatnonzero(is_missing.any(axis=0)):
                 rows, others = filled[~is_missing[:, column]], np.arange(len(columns) + 1) != column
                 gram = rows.T @ rows + (_PENALTY * len(rows) + 1) * np.eye(len(others))
@@ -41,13 +41,14 @@ class Chained:
     def apply(self, X: Floats) -> Floats:
         """A copy of `X` with its columns filled."""
         filled, is_missing = self._standardised(X[:, self.columns])
-        for column in np.tile(np.flatnonzero(is_missing.any(axis=0)), _N_ROUNDS):
-            filled[is_missing[:, column], column] = (filled[is_missing[:, column]] * self.coef[column]).sum(axis=1)
+        for column in np.tile(np.flatnonzero(is_missing.any(axis=0)), N_ROUNDS):
+            products = filled[is_missing[:, column]] * self.coef[column]
+            filled[is_missing[:, column], column] = products.cumsum(axis=1)[:, -1]  # in an order that ONNX can repeat
         X = X.copy(order="K")
         X[:, self.columns] = np.where(is_missing, filled[:, :-1] * self.scales[1] + self.scales[0], X[:, self.columns])
         return X
 
     def _standardised(self, values: Floats) -> tuple[Floats, Mask]:
         with np.errstate(all="ignore"):
-            scaled = np.clip(np.nan_to_num((values - self.scales[0]) / self.scales[1]), -_FARTHEST, _FARTHEST)
+            scaled = np.clip(np.nan_to_num((values - self.scales[0]) / self.scales[1]), -FARTHEST, FARTHEST)
         return np.column_stack([scaled, np.ones(len(values))]), np.isnan(values)

@@ -11,7 +11,7 @@ Cross = tuple[int, ...]  # columns
 PRIOR_ROWS = 10  # a mean is drawn to 0 as if by so many rows
 _FEWEST_ROWS = 3  # of a key that a model keeps: a rarer one would give away a row's target
 _N_PARTS = 8
-_PRIME = np.uint64(0x9E3779B97F4A7C15)
+PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
 def keys_of(X: Floats, cross: Cross) -> Words:
@@ -20,7 +20,7 @@ def keys_of(X: Floats, cross: Cross) -> Words:
     for column in cross:
         keys ^= np.fmax(X[:, column] + 0.0, -np.inf).view(np.uint64)  # one pattern for zero, and one for missing
         keys ^= keys >> np.uint64(32)
-        keys *= _PRIME
+        keys *= PRIME
     return keys
 
 
@@ -41,7 +41,7 @@ class Statistic:
         `targets` is `(n_rows, n_outputs)` and centred.
         """
         keys, places, sizes = np.unique(keys_of(X, cross), return_inverse=True, return_counts=True)
-        cells = places * _N_PARTS + ((units.astype(np.uint64) * _PRIME) >> np.uint64(61)).astype(np.intp)
+        cells = places * _N_PARTS + ((units.astype(np.uint64) * PRIME) >> np.uint64(61)).astype(np.intp)
         columns = [np.ones(len(X)), weight, *(weight * targets.T)]
         by_part = np.array([np.bincount(cells, each, len(keys) * _N_PARTS) for each in columns]).reshape(
             -1, len(keys), _N_PARTS

@@ -17,8 +17,8 @@ from whyfit.core.kernel import spliced
 Activation = Literal["identity", "relu", "leaky_relu", "logistic", "tanh", "selu", "mish"]
 
 _IDENTITY, _RELU, _LEAKY_RELU, _LOGISTIC, _TANH, _SELU, _MISH = range(7)
-_LEAKS = (1.0, 0.0, 0.01)  # the slope below zero of the first three
-_SELU_SCALE, _SELU_FLOOR = 1.0507009873554805, 1.7580993408473766
+LEAKS = (1.0, 0.0, 0.01)  # the slope below zero of the first three
+SELU_SCALE, SELU_FLOOR = 1.0507009873554805, 1.7580993408473766
 _FLAT = 40.0  # beyond this every curve is straight to 17 digits, and its slope is not yet subnormal in float32
 
 
@@ -27,7 +27,7 @@ def activate(activation: int, values: Array, slopes: Array) -> None:
     """Replace sums by activations, and note each one's slope for the way back."""
     real = values.dtype.type
     if activation <= _LEAKY_RELU:
-        leak = real(_LEAKS[activation])
+        leak = real(LEAKS[activation])
         for i in range(len(values)):
             slope = real(1) if values[i] > 0 else leak
             values[i], slopes[i] = slope * values[i], slope
@@ -40,9 +40,9 @@ def activate(activation: int, values: Array, slopes: Array) -> None:
     elif activation == _SELU:
         for i in range(len(values)):
             z = values[i]
-            below = _SELU_FLOOR * exp(max(z, -_FLAT))
-            values[i] = _SELU_SCALE * z if z > 0 else below - _SELU_FLOOR
-            slopes[i] = _SELU_SCALE if z > 0 else below
+            below = SELU_FLOOR * exp(max(z, -_FLAT))
+            values[i] = SELU_SCALE * z if z > 0 else below - SELU_FLOOR
+            slopes[i] = SELU_SCALE if z > 0 else below
     else:
         for i in range(len(values)):
             z = values[i]
