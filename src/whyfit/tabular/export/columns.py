@@ -35,7 +35,7 @@ def encoded(feature: Feature, cells: Value) -> Value:
         return cells.then("LabelEncoder", keys_tensor=keys, values_tensor=codes, default_tensor=unknown)
     if feature.column.kind == "date":
         return _calendar(cells)
-    if largest := feature.column.style.largest_percent:
+    if largest := feature.column.style.largest_percent:  # a bare 91 is 91%; Polars divides by multiplying
         return (cells.then("Abs") > max(2 * largest, 1.0)).where(cells * 0.01, cells)
     return cells
 

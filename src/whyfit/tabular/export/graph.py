@@ -8,8 +8,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from whyfit import __version__
-
 _OPSETS = {"": 21, "ai.onnx.ml": 5}  # the first whose trees give float64
 _IR_VERSION = 10
 _DOMAINS = {"LabelEncoder": "ai.onnx.ml", "TreeEnsemble": "ai.onnx.ml"}
@@ -116,7 +114,7 @@ class Graph:
     def serialised(self, description: str) -> bytes:
         opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
         model = helper.make_model(self._proto, opset_imports=opsets, ir_version=_IR_VERSION, doc_string=description)
-        model.producer_name, model.producer_version = "whyfit", __version__
+        model.producer_name = "whyfit"
         return bytes(model.SerializeToString())
 
     def _value_of(self, proto: Any) -> tuple[Value, bool]:

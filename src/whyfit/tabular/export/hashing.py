@@ -37,5 +37,6 @@ def float_bits(values: Value) -> Value:
     guess = guess - _LEAST_EXPONENT
     place = (guess - (size < guess.pick(_POWERS)).cast(np.int64)).at_least(0)
     significand = (size / place.pick(_POWERS)).at_most(2.0) * 2.0**_FRACTION_BITS
-    unsigned = (place * 2**_FRACTION_BITS + significand.cast(np.int64)).cast(np.uint64)
-    return unsigned ^ (values < 0.0).cast(np.uint64) * np.uint64(2**63)
+    unsigned: Value = (place * 2**_FRACTION_BITS + significand.cast(np.int64)).cast(np.uint64)
+    sign = (values < 0.0).cast(np.uint64).then("BitShift", np.uint64(63), direction="LEFT")
+    return unsigned ^ sign

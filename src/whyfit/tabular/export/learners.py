@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from whyfit.core.arrays import Floats
 from whyfit.core.losses import Link
 from whyfit.learners.bayes.gaussian import Gaussians
 from whyfit.learners.bayes.priors import NEVER
@@ -62,7 +63,7 @@ def _perceptron(perceptron: Perceptron, X: Value) -> Value:
 def _gaussians(gaussians: Gaussians, X: Value) -> Value:
     gaps = X.then("Unsqueeze", [1]) - gaussians.means  # (n_rows, n_classes, n_columns)
     distances = (gaps * gaps * (0.5 / gaussians.variances)).then("ReduceSum", [2], keepdims=0)
-    peaks = gaussians.log_priors - np.log(2 * np.pi * gaussians.variances).sum(axis=1) / 2
+    peaks: Floats = gaussians.log_priors - np.log(2 * np.pi * gaussians.variances).sum(axis=1) / 2
     return (distances.at_most(-NEVER).then("Neg") + peaks).then("Softmax")
 
 

@@ -16,7 +16,7 @@ from whyfit.tabular.warps import Warp
 
 def outputs(model: TableModel, X: Value) -> list[tuple[str, Value]]:
     """Each with its type, in the order of `TableModel.output_columns`."""
-    predicted = _voted(model.predictor, X)
+    predicted = voted(model.predictor, X)
     if model.bands is not None:
         slices = (predicted > np.append(model.bands.edges, np.inf)).cast(np.int64).then("ReduceSum", [1])
         low, high = (predicted + slices.pick(margins) for margins in model.bands.margins.T)
@@ -30,7 +30,7 @@ def outputs(model: TableModel, X: Value) -> list[tuple[str, Value]]:
     return [(model.target.label_type, odds.then("ArgMax", axis=1).pick(model.classes_)), *chances]
 
 
-def _voted(ensemble: Ensemble, X: Value) -> Value:
+def voted(ensemble: Ensemble, X: Value) -> Value:
     seen, votes = [views.seen(view, X) for view in ensemble.views], []
     for voter in ensemble.voters:
         own = [_answer(fit, seen[view], ensemble.n_classes) for view, fit in zip(voter.views, voter.fits, strict=True)]

@@ -99,8 +99,10 @@ def _edges(ensemble: Ensemble) -> dict[int, list[Floats]]:
         for position, fit in zip(voter.views, voter.fits, strict=True):
             view = ensemble.views[position]
             for columns, values in _cuts(view.preparation if isinstance(view.preparation, Dense) else fit.learner):
-                for own, column in enumerate(view.kept.tolist()):
-                    edges[column].append(values[(columns == own) & (np.abs(values) < 1e100)])
+                order = np.argsort(columns, kind="stable")
+                by_column = np.split(values[order], columns[order].searchsorted(1 + np.arange(len(view.kept))))
+                for column, own in zip(view.kept.tolist(), by_column[:-1], strict=True):  # the rest are made columns'
+                    edges[column].append(own[np.abs(own) < 1e100])
     return edges
 
 

@@ -72,27 +72,39 @@ def forest_mean(forest: Forest, X: Value) -> Value:
 
 
 def _sums(X: Value, splits: _Splits, roots: Ints, values: Floats, outputs: Ints, sets: Floats | None = None) -> Value:
-    """Each leaf adds its value to its output. A tree that is only a leaf gets a split with that leaf on both sides."""
-    is_bare, n_splits = roots < 0, len(splits.column)
-    bare = roots[is_bare]
+    """Each leaf adds its value to its output.
+
+    A tree that is only a leaf gets a split with that leaf on both sides. Older releases of ONNX Runtime misread a
+    root whose children have the same position, even as a split and a leaf, so such a leaf gives way to a copy.
+    """
+    bare = roots[roots < 0]
     stumps = _Splits(np.zeros_like(bare), np.zeros(len(bare)), np.zeros(len(bare), bool), bare, bare)
-    column, threshold, missing_passes, if_passed, if_failed = map(np.append, splits, stumps)
+    roots = np.where(roots < 0, len(splits.column) + (roots < 0).cumsum() - 1, roots)
+    splits = _Splits._make(map(np.append, splits, stumps))
+    children = np.array([splits.if_passed, splits.if_failed])
+    is_leaf, position = children < 0, np.maximum(children, ~children)
+
+    misread = roots[position[0, roots] == position[1, roots]]
+    leaves = np.append(np.arange(len(values)), position[0, misread])
+    position[is_leaf[:, misread].argmax(axis=0), misread] = np.arange(len(values), len(leaves))
+
+    is_set = np.isnan(splits.threshold)
     integers = {
-        "tree_roots": np.where(is_bare, n_splits + is_bare.cumsum() - 1, roots),
-        "nodes_featureids": column,
-        "nodes_missing_value_tracks_true": missing_passes,
-        "nodes_trueleafs": if_passed < 0,
-        "nodes_truenodeids": np.maximum(if_passed, ~if_passed),
-        "nodes_falseleafs": if_failed < 0,
-        "nodes_falsenodeids": np.maximum(if_failed, ~if_failed),
-        "leaf_targetids": outputs,
+        "tree_roots": roots,
+        "nodes_featureids": splits.column,
+        "nodes_missing_value_tracks_true": splits.missing_passes,
+        "nodes_trueleafs": is_leaf[0],
+        "nodes_truenodeids": position[0],
+        "nodes_falseleafs": is_leaf[1],
+        "nodes_falsenodeids": position[1],
+        "leaf_targetids": outputs[leaves],
     }
     return X.then(
         "TreeEnsemble",
         n_targets=int(outputs.max()) + 1,
-        nodes_modes=np.where(np.isnan(threshold), _AMONG, _AT_MOST).astype(np.uint8),
-        nodes_splits=np.where(np.isnan(threshold), 0.0, threshold),
-        leaf_weights=values,
+        nodes_modes=np.where(is_set, _AMONG, _AT_MOST).astype(np.uint8),
+        nodes_splits=np.where(is_set, 0.0, splits.threshold),
+        leaf_weights=values[leaves],
         **{name: array.astype(np.int64).tolist() for name, array in integers.items()},
-        **({} if sets is None or not len(sets) else {"membership_values": sets}),
+        **({"membership_values": sets} if is_set.any() else {}),
     )
