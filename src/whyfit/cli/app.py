@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from whyfit import __version__
-from whyfit.cli import diagnosis, models, tables
+from whyfit.cli import diagnosis, models, serving, tables
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
 
@@ -23,9 +23,11 @@ app = typer.Typer(
 for command in (
     *(tables.train, models.predict, models.evaluate, models.explain),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
+    *(serving.serve, serving.warm),
     *(tables.inspect, tables.demo),
 ):
     app.command()(command)
+app.add_typer(serving.models, name="models")
 
 
 def _print_version(is_asked: bool) -> None:

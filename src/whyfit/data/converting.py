@@ -24,6 +24,11 @@ class Style:
     date_order: str = ""
     largest_percent: float = 0.0  # as a share, in a column written with percent signs
 
+    @property
+    def largest_share(self) -> float:
+        """In such a column, a bare number beyond this is a percentage that lacks its sign."""
+        return max(2 * self.largest_percent, 1)
+
 
 class Converted(NamedTuple):
     values: pl.Series
@@ -160,7 +165,7 @@ def _with_percent_points(converted: Converted, written: pl.Series) -> Converted:
         return converted
     values = converted.values.cast(pl.Float64)
     is_bare = ~written.cast(pl.String).str.contains("[%％]")
-    is_points = (is_bare & (values.abs() > max(2 * converted.style.largest_percent, 1))).fill_null(False)
+    is_points = (is_bare & (values.abs() > converted.style.largest_share)).fill_null(False)
     if not is_points.any():
         return converted
     remark = f"holds percentages, so {counted(int(is_points.sum()), 'cell')} without the sign counted as such"

@@ -53,7 +53,7 @@ def from_records(records: Iterable[Mapping[Any, Any]], name: str, notes: Notes) 
     columns: dict[str, list[Any]] = defaultdict(list)
     n_rows = 0
     for record in records:
-        for key, value in _flat_items(record):
+        for key, value in flat_items(record):
             column = columns[key]
             if len(column) != n_rows:
                 limits.check_shape(
@@ -68,10 +68,10 @@ def from_records(records: Iterable[Mapping[Any, Any]], name: str, notes: Notes) 
     return Cells(named(series, columns, name, notes), name)
 
 
-def _flat_items(record: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+def flat_items(record: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from ((f"{key}.{inner}", item) for inner, item in _flat_items(value))
+            yield from ((f"{key}.{inner}", item) for inner, item in flat_items(value))
         else:
             yield key, value
 

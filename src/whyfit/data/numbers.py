@@ -14,6 +14,7 @@ _GROUPED = {  # by decimal mark; the middle groups may have two digits, as in In
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}((,\d{2,3})*,\d{3}|( \d{3})+))(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}((\.\d{3})+|( \d{3})+))(,\d*)?([eE][-+]?\d+)?$",
 }
+PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,2})?")  # `float` reads it rightly, unless the decimal mark is a comma
 EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # a thousand and more, or one and a bit; a typed number gets a 0 added
 
 

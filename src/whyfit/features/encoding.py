@@ -1,6 +1,5 @@
 """Typed columns as one array of floats, for trees."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +11,12 @@ import polars as pl
 from whyfit.core.arrays import Floats, Ints, Mask
 from whyfit.core.errors import counted, listing
 from whyfit.core.notes import Notes
-from whyfit.data import categories
+from whyfit.data import categories, numbers
 from whyfit.data.schema import Column
 from whyfit.features.samples import Inputs, Kinds
 from whyfit.features.terms import count_terms, tokens
+
+FEW_ROWS = 64
 
 _FEW_LEVELS = 50
 _MIN_ROWS = 5  # of a word, or of one category among many: rarer ones teach nothing, and may name a person
@@ -24,8 +25,6 @@ _WORD_CELLS = 50_000_000  # fewer words are kept for a very long table
 _CELLS_AT_ONCE = 20_000_000
 _TEXTS_AT_ONCE = 10_000
 _SPELLED_CHARACTERS = 5_000_000
-_FEW_ROWS = 64
-_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,2})?")
 _DAY = 86_400
 
 
@@ -98,7 +97,7 @@ class Encoder:
 
     def plainly(self, rows: Any) -> Floats | None:
         """The array for a few dicts whose cells need no interpreting; or None. A table takes far longer to make."""
-        if type(rows) is not list or not 0 < len(rows) <= _FEW_ROWS or self._readers is None:
+        if type(rows) is not list or not 0 < len(rows) <= FEW_ROWS or self._readers is None:
             return None
         try:
             return np.array([[read(row[name]) for name, read in self._readers] for row in rows], np.float64)
@@ -145,7 +144,7 @@ def _plain_reader(feature: Feature) -> Callable[[Any], float]:
             return np.nan
         if feature.column.kind == "category":
             return codes[cell if kind is str else str(cell).lower() if kind in (int, bool) else ""]
-        if kind in (int, float) or (kind is str and has_points and _PLAIN_NUMBER.fullmatch(cell)):
+        if kind in (int, float) or (kind is str and has_points and numbers.PLAIN.fullmatch(cell)):
             return float(cell)
         raise KeyError(cell)
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
@@ -14,12 +15,17 @@ from whyfit.core.files import PathLike
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
+from whyfit.data import schema
 from whyfit.data.cells import Reading
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.evaluation import Evaluation
+from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.report.text import short, with_interval
 from whyfit.tabular.model import TableModel, with_kept
+
+if TYPE_CHECKING:
+    from whyfit.core.actions import Action
 
 _WORST_FIRST = ("suspect", "no_signal", "both", "high_bias", "high_variance", "cannot_tell", "at_limit", "good")
 
@@ -119,13 +125,10 @@ class LabelsModel:
         self, rows: Any, keep: Sequence[str] | str = (), label: object = None, **reading: Unpack[Reading]
     ) -> pl.DataFrame:
         """Named likewise: `base_spam`, `shap_spam_subject`. `label` applies to the targets that have such a class."""
-        labels = [None if model.position_of(label) is None else label for model in self.models]
-        if label is not None and all(each is None for each in labels):
-            raise InputError(f"None of the targets {listing(self.targets)} has a class {label!r}.")
-        notes, pairs = Notes(), zip(self.models, labels, strict=True)
+        notes = Notes()
         cells = read_cells(rows, reading, notes)
-        each = (model.explanation_columns(cells, own, reading, notes) for model, own in pairs)
-        return with_kept(cells, keep, self._joined(each))
+        each = (schema.apply(model.encoder.columns, cells, reading, notes) for model in self.models)
+        return with_kept(cells, keep, self._explain(each, label, notes))
 
     def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluations:
         cells = read_cells(rows, reading, Notes())
@@ -136,6 +139,20 @@ class LabelsModel:
 
     def __repr__(self) -> str:
         return f"<whyfit model: {listing(self.targets)}>"
+
+    @cached_property
+    def actions(self) -> dict[str, "Action"]:
+        """What `whyfit serve` offers."""
+        from whyfit.tabular.actions import declare
+
+        return declare(self.models, self._explain)
+
+    def _explain(self, each: Iterable[pl.DataFrame | Inputs], label: object, notes: Notes) -> dict[str, Any]:
+        labels = [None if model.position_of(label) is None else label for model in self.models]
+        if label is not None and all(own is None for own in labels):
+            raise InputError(f"None of the targets {listing(self.targets)} has a class {label!r}.")
+        triples = zip(self.models, each, labels, strict=True)
+        return self._joined(model.explain_typed(rows, own, notes) for model, rows, own in triples)
 
     def _joined(self, by_target: Iterable[dict[str, Any]]) -> dict[str, Any]:
         columns: dict[str, Any] = {}

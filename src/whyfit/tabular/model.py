@@ -30,6 +30,7 @@ from whyfit.tabular.leaderboard import Standing
 from whyfit.tabular.target import Target
 
 if TYPE_CHECKING:
+    from whyfit.core.actions import Action
     from whyfit.tabular.explaining import Explainer
 
 
@@ -85,7 +86,7 @@ class TableModel:
     def predict(self, rows: Any, **reading: Unpack[Reading]) -> Array:
         """The most probable label (or the one that the threshold picks), or the predicted number, of each row."""
         predicted = self._read_and_predict(rows, reading)
-        return self.classes_[self._choices(predicted)] if self.target.labels else predicted
+        return self.classes_[self.choices(predicted)] if self.target.labels else predicted
 
     def predict_proba(self, rows: Any, **reading: Unpack[Reading]) -> Floats:
         """`(n_rows, n_classes)` probabilities, in the order of `classes_`."""
@@ -101,12 +102,15 @@ class TableModel:
 
     def output_columns(self, cells: Cells, reading: Reading, notes: Notes) -> dict[str, Any]:
         predicted = self._predict(cells, reading, notes)
-        if self.bands is not None:
-            low, high = self.bands.around(predicted)
-            low = np.maximum(low, 0) if self.predictor.is_positive else low
-            return {"prediction": predicted, "low": low, "high": high}
-        columns = {"prediction": pl.Series(self.target.labels).gather(self._choices(predicted))}
+        if not self.target.labels:
+            return {"prediction": predicted} | self.ends(predicted)
+        columns = {"prediction": pl.Series(self.target.labels).gather(self.choices(predicted))}
         return columns | {f"probability_{name}": predicted[:, k] for k, name in enumerate(self.target.names)}
+
+    def ends(self, predicted: Floats) -> dict[str, Floats]:
+        """`low` and `high` for predicted numbers."""
+        low, high = self.bands.around(predicted) if self.bands else (predicted, predicted)
+        return {"low": np.maximum(low, 0) if self.predictor.is_positive else low, "high": high}
 
     def explain(
         self, rows: Any, keep: Sequence[str] | str = (), label: object = None, **reading: Unpack[Reading]
@@ -116,13 +120,11 @@ class TableModel:
         That is the probability of `label`: by default the positive one of two classes, or else the predicted one.
         """
         if not (keep or reading) and (X := self.encoder.plainly(rows)) is not None:
-            return pl.DataFrame(self._explain(Inputs(X), label, Notes()))
+            return pl.DataFrame(self.explain_typed(Inputs(X), label, Notes()))
         notes = Notes()
         cells = read_cells(rows, reading, notes)
-        return with_kept(cells, keep, self.explanation_columns(cells, label, reading, notes))
-
-    def explanation_columns(self, cells: Cells, label: object, reading: Reading, notes: Notes) -> dict[str, Any]:
-        return self._explain(schema.apply(self.encoder.columns, cells, reading, notes), label, notes)
+        typed = schema.apply(self.encoder.columns, cells, reading, notes)
+        return with_kept(cells, keep, self.explain_typed(typed, label, notes))
 
     def position_of(self, label: object) -> int | None:
         """Among the classes, by its value or as it is written."""
@@ -160,19 +162,26 @@ class TableModel:
         return f"<whyfit model: {self.target.column.name!r} from {columns}, {self.title}>"
 
     @cached_property
+    def actions(self) -> dict[str, "Action"]:
+        """What `whyfit serve` offers."""
+        from whyfit.tabular.actions import declare
+
+        return declare([self], lambda each, label, notes: self.explain_typed(each[0], label, notes))
+
+    @cached_property
     def _explainer(self) -> "Explainer":
         from whyfit.tabular.explaining import Explainer
 
         return Explainer(self.predictor, self.encoder, self.background)
 
-    def _explain(self, rows: pl.DataFrame | Inputs, label: object, notes: Notes) -> dict[str, Any]:
+    def explain_typed(self, rows: pl.DataFrame | Inputs, label: object, notes: Notes) -> dict[str, Any]:
         asked, labels = self.position_of(label), self.target.labels
         if label is not None and not labels:
             raise InputError(f"{self.target.column.name!r} is a number, so there is no class {label!r} to explain.")
         if label is not None and asked is None:
             raise unknown("class", label, self.target.names)
         asked = self.target.positive if asked is None and len(labels) == 2 else asked
-        found = self._explainer.explain(rows, self._choices, asked, notes)
+        found = self._explainer.explain(rows, self.choices, asked, notes)
         columns: dict[str, Any] = {"prediction": found.total}
         if labels:
             chosen, explained = (pl.Series(labels).gather(each) for each in (found.chosen, found.output))
@@ -180,7 +189,7 @@ class TableModel:
         names = (f"shap_{column.name}" for column in self.encoder.columns)
         return columns | {"base": found.base} | dict(zip(names, found.values, strict=True))
 
-    def _choices(self, predicted: Floats) -> Array:
+    def choices(self, predicted: Floats) -> Array:
         return np.asarray(tilted(predicted, self.target.positive, self.threshold).argmax(axis=1))
 
     def _read_and_predict(self, rows: Any, reading: Reading) -> Floats:
