@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from whyfit import __version__
-from whyfit.cli import diagnosis, export, models, tables
+from whyfit.cli import diagnosis, export, models, monitoring, serving, tables
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
 
@@ -21,11 +21,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(tables.train, models.predict, models.evaluate, models.explain, export.export),
+    *(tables.train, models.predict, models.evaluate, models.explain),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
+    *(serving.serve, monitoring.monitor, export.export, serving.warm),
     *(tables.inspect, tables.demo),
 ):
     app.command()(command)
+app.add_typer(serving.models, name="models")
 
 
 def _print_version(is_asked: bool) -> None:

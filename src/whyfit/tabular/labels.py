@@ -2,24 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
 
 from whyfit.core import modelfile
 from whyfit.core.arrays import Array, Floats
-from whyfit.core.errors import InputError, listing
+from whyfit.core.errors import InputError, counted, listing
 from whyfit.core.files import PathLike
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
+from whyfit.data import schema
 from whyfit.data.cells import Reading
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.evaluation import Evaluation
+from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.report.text import short, with_interval
 from whyfit.tabular.model import TableModel, with_kept
+
+if TYPE_CHECKING:
+    from whyfit.core.actions import Action
 
 _WORST_FIRST = ("suspect", "no_signal", "both", "high_bias", "high_variance", "cannot_tell", "at_limit", "good")
 
@@ -66,17 +72,30 @@ class LabelsModel:
     @property
     def diagnosis(self) -> Diagnosis:
         """The score and the baselines are means over the targets, and the verdict is the worst one's."""
-        each = dict(zip(self.targets, (model.diagnosis for model in self.models), strict=True))
+        each = [model.diagnosis for model in self.models]
+        return self._together(each, f"Predicting {listing(self.targets)}, each by a model of its own.")
+
+    def monitor(self, rows: Any, time: str | None = None, **reading: Unpack[Reading]) -> Diagnosis:
+        cells = read_cells(rows, reading, Notes())
+        each = [model.monitor(cells, time, **reading) for model in self.models]
+        return self._together(each, f"{counted(len(cells.frame), 'new row')}, for {listing(self.targets)}.")
+
+    def _together(self, diagnoses: list[Diagnosis], subject: str) -> Diagnosis:
+        each = dict(zip(self.targets, diagnoses, strict=True))
         worst = min(each.values(), key=lambda diagnosis: _WORST_FIRST.index(diagnosis.verdict))
         alike = [diagnosis for diagnosis in each.values() if diagnosis.metric == worst.metric]
         score = _mean([diagnosis.score for diagnosis in alike])
         summary = [("Score", f"mean {METRICS[worst.metric].title} {with_interval(score)}")]
         for name, diagnosis in each.items():
-            lines = [text for label, text in diagnosis.summary if label in ("Score", "Verdict", "Warning", "Threshold")]
+            lines = [
+                text
+                for label, text in diagnosis.summary
+                if label in ("Score", "Verdict", "Fault", "Warning", "Threshold")
+            ]
             summary += [(short(name, 9) * (not i), text) for i, text in enumerate(lines)]
         return replace(
             worst,
-            subject=f"Predicting {listing(self.targets)}, each by a model of its own.",
+            subject=subject,
             score=score,
             metrics={worst.metric: score},
             baselines={
@@ -119,13 +138,10 @@ class LabelsModel:
         self, rows: Any, keep: Sequence[str] | str = (), label: object = None, **reading: Unpack[Reading]
     ) -> pl.DataFrame:
         """Named likewise: `base_spam`, `shap_spam_subject`. `label` applies to the targets that have such a class."""
-        labels = [None if model.position_of(label) is None else label for model in self.models]
-        if label is not None and all(each is None for each in labels):
-            raise InputError(f"None of the targets {listing(self.targets)} has a class {label!r}.")
-        notes, pairs = Notes(), zip(self.models, labels, strict=True)
+        notes = Notes()
         cells = read_cells(rows, reading, notes)
-        each = (model.explanation_columns(cells, own, reading, notes) for model, own in pairs)
-        return with_kept(cells, keep, self._joined(each))
+        each = (schema.apply(model.encoder.columns, cells, reading, notes) for model in self.models)
+        return with_kept(cells, keep, self._explain(each, label, notes))
 
     def evaluate(self, rows: Any, seed: int = 0, **reading: Unpack[Reading]) -> Evaluations:
         cells = read_cells(rows, reading, Notes())
@@ -136,6 +152,20 @@ class LabelsModel:
 
     def __repr__(self) -> str:
         return f"<whyfit model: {listing(self.targets)}>"
+
+    @cached_property
+    def actions(self) -> dict[str, "Action"]:
+        """What `whyfit serve` offers."""
+        from whyfit.tabular.actions import declare
+
+        return declare(self.models, self._explain)
+
+    def _explain(self, each: Iterable[pl.DataFrame | Inputs], label: object, notes: Notes) -> dict[str, Any]:
+        labels = [None if model.position_of(label) is None else label for model in self.models]
+        if label is not None and all(own is None for own in labels):
+            raise InputError(f"None of the targets {listing(self.targets)} has a class {label!r}.")
+        triples = zip(self.models, each, labels, strict=True)
+        return self._joined(model.explain_typed(rows, own, notes) for model, rows, own in triples)
 
     def _joined(self, by_target: Iterable[dict[str, Any]]) -> dict[str, Any]:
         columns: dict[str, Any] = {}
