@@ -129,6 +129,12 @@ def test_the_plots_follow_the_time_column_and_the_groups_are_compared_again(mode
     assert "<svg" in diagnosis.to_html()
 
 
+def test_a_gap_that_has_opened_since_training_is_a_warning(model):
+    rows = customers(3000, seed=1)
+    rows = pl.concat([rows.filter(plan="basic").filter(pl.col("price") < 1500), rows.filter(pl.col("plan") != "basic")])
+    assert ("unfair", "plan") in warnings_of(model.monitor(rows.drop("churn")))
+
+
 def test_few_rows_and_foreign_tables_are_told_so(line):
     assert line.monitor(noisy_line(5)).verdict == "cannot_tell"
     with pytest.raises(InputError, match="none of the model's columns"):

@@ -113,8 +113,8 @@ def _watch(model: "TableModel", cells: Cells, reading: Reading, notes: Notes) ->
 
 def _units(new: labelled.Labelled, watch_copies: bool) -> Ints:
     """A row that was sent many times is one piece of evidence, unless most rows are alike anyway."""
-    copies = np.unique(new.typed.hash_rows().to_numpy(), return_inverse=True)[1]
-    return np.asarray(copies) if watch_copies and copies.max() >= 10 * _FEW_ROWS else new.units
+    _, firsts, copies = np.unique(new.typed.hash_rows().to_numpy(), return_index=True, return_inverse=True)
+    return np.asarray(firsts[copies]) if watch_copies and len(firsts) >= 10 * _FEW_ROWS else new.units
 
 
 def _typed(
@@ -243,25 +243,26 @@ def _fairness(model: "TableModel", watch: Watch, cells: Cells, rows: Ints, readi
     for name, own in names.items():
         for values in given.columns([own] if own else [], None, [(cells, rows)], reading):
             chapter += fairness(watch.labelled if watch.has_labels else unlabelled, values.alias(name))
-    return replace(chapter, findings=tuple(_against_training(model, finding) for finding in chapter.findings))
-
-
-def _against_training(model: "TableModel", finding: Finding) -> Finding:
-    """A gap that training had already is no news."""
-    before = next(
-        (
-            each.evidence
-            for each in model.diagnosis.findings
-            if (each.kind, each.columns) == ("unfair", finding.columns)
-        ),
-        {},
+    findings = (
+        finding if _has_widened(finding, chapter.figures, model.diagnosis.groups) else replace(finding, severity="note")
+        for finding in chapter.findings
     )
+    return replace(chapter, findings=tuple(findings))
 
-    def gap(values: dict[str, Any]) -> float:
-        return float(np.ptp([*values.values()]))
 
-    is_new = any(key not in before or gap(now) > 1.5 * gap(before[key]) for key, now in finding.evidence.items())
-    return replace(finding, severity="warning" if is_new else "note")
+def _has_widened(gap: Finding, now: dict[str, Any], before: dict[str, Any]) -> bool:
+    """Whether the least that a gap can be now is more than the most that it can have been in training."""
+    for measure, pair in gap.evidence.items():
+        new, old = ({each["group"]: each.get(measure) for each in own[gap.columns[0]]} for own in (now, before))
+        lower, upper = pair
+        if old.get(lower) and old.get(upper):
+            most = old[upper]["high"] - old[lower]["low"]
+        else:  # the quarters of a number are drawn afresh
+            known = [*filter(None, old.values())]
+            most = max((each["high"] for each in known), default=0) - min((each["low"] for each in known), default=0)
+        if new[upper]["low"] - new[lower]["high"] > most:
+            return True
+    return False
 
 
 def _times(cells: Cells, rows: Ints, name: str | None, reading: Reading) -> tuple[Array, str]:
