@@ -13,6 +13,8 @@ from whyfit.core.intervals import Estimate
 from whyfit.report.diagnosis import Advice, Finding, Verdict
 from whyfit.report.text import effect, percent
 
+NO_CHANGE = "no change"
+
 _BLOWN_UP = 0.25  # a test loss this far above the constant's
 _MATTERS = 0.02  # a smaller gain is not worth acting on
 _RULED_OUT = 0.05  # a gain whose interval ends below this is known to be small
@@ -137,7 +139,7 @@ def _no_tuning(evidence: Evidence) -> tuple[Advice, ...]:
     gain, tried = evidence.from_capacity, "the second half of the search" if evidence.is_portfolio else "a larger model"
     if gain is None or not is_small(gain) or helps(evidence.from_restraint):
         return ()
-    return (Advice(f"Skip tuning: {tried} {effect(gain)}.", gain, "no change"),)
+    return (Advice(f"Skip tuning: {tried} {effect(gain)}.", gain, NO_CHANGE),)
 
 
 def _has_signal(evidence: Evidence) -> bool:
@@ -184,6 +186,9 @@ def doubts(evidence: Evidence) -> tuple[Finding, ...]:
 
 
 def more_rows(evidence: Evidence, from_doubling: Estimate) -> tuple[Advice, ...]:
+    if is_small(evidence.from_rows):
+        action = f"Do not wait for more rows: twice as many would cut the loss by {percent(from_doubling)}."
+        return (Advice(action, from_doubling, NO_CHANGE),)
     if not helps(evidence.from_rows):
         return ()
     if evidence.has_spare_rows:

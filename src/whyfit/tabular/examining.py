@@ -248,5 +248,11 @@ def _ranked(
         else each
         for each in (*tried, *first, *judgement.advice)
     ]
-    steps = list({each.how: each for each in reversed(steps)}.values())[::-1]
-    return tuple(sorted(steps, key=lambda each: -each.gain.value if each.gain and each.how != "no change" else 0))
+    by_how = {
+        each.action if each.how == verdict.NO_CHANGE else each.how: each for each in reversed([*steps, mistakes.READ])
+    }
+
+    def rank(step: Advice) -> float:
+        return 1 if step.how == verdict.NO_CHANGE else -step.gain.value if step.gain else 0
+
+    return tuple(sorted(reversed(by_how.values()), key=rank))

@@ -11,7 +11,7 @@ from whyfit.data import categories, schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.truth import Scored
-from whyfit.report.diagnosis import Diagnosis, Mistakes
+from whyfit.report.diagnosis import Advice, Diagnosis, Mistakes
 from whyfit.tabular import given
 from whyfit.tabular.model import single
 from whyfit.tabular.preparing import Prepared
@@ -20,6 +20,8 @@ HOW = (
     "To read the 100 worst rows, run: whyfit mistakes MODEL FILE --out worst.csv. Write a word or two on what went "
     "wrong into its tag column; whyfit tags worst.csv then adds up the loss by tag."
 )
+
+READ = Advice("Read the worst rows, and tag what went wrong in each.", None, "whyfit mistakes MODEL FILE")
 
 _N_WORST = 100
 
