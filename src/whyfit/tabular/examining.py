@@ -248,11 +248,11 @@ def _ranked(
         else each
         for each in (*tried, *first, *judgement.advice)
     ]
-    by_how = {
-        each.action if each.how == verdict.NO_CHANGE else each.how: each for each in reversed([*steps, mistakes.READ])
-    }
+    by_how = dict[str, Advice]()
+    for step in [*steps, mistakes.READ]:
+        by_how.setdefault(step.action if step.how == verdict.NO_CHANGE else step.how, step)
 
     def rank(step: Advice) -> float:
         return 1 if step.how == verdict.NO_CHANGE else -step.gain.value if step.gain else 0
 
-    return tuple(sorted(reversed(by_how.values()), key=rank))
+    return tuple(sorted(by_how.values(), key=rank))
