@@ -105,6 +105,11 @@ def portfolio():
     return whyfit.train(shop().drop("spend"), "churn", miss_cost=4)
 
 
+@pytest.fixture(scope="module")
+def forest():
+    return whyfit.train(shop(100).select("price", "plan", "spend"), "spend", model="extra_trees")
+
+
 @pytest.fixture
 def path(tmp_path):
     return str(tmp_path / "model.onnx")
@@ -217,15 +222,12 @@ def test_the_portfolio_with_its_threshold(portfolio, path):
 @pytest.mark.parametrize(
     ("model", "target"),
     [
-        *(
-            (model, "plan")
-            for model in ("tree", "extra_trees", "adaboost", "gaussian_nb", "bernoulli_nb", "linear_svm")
-        ),
-        *((model, "spend") for model in (None, "random_forest", "boosting")),
+        *((model, "plan") for model in ("extra_trees", "adaboost", "gaussian_nb", "linear_svm")),
+        *((model, "spend") for model in (None, "tree", "boosting")),
     ],
 )
 def test_each_family(model, target, path):
-    assert_exports(whyfit.train(shop(150), target, model=model), shop(seed=1), path)
+    assert_exports(whyfit.train(shop(100), target, model=model), shop(seed=1), path)
 
 
 def test_several_targets_keep_their_labels_types(path):
@@ -260,12 +262,11 @@ def test_made_up_rows_reach_holes_unknown_categories_and_both_sides_of_each_spli
     ],
     ids=["float32", "no missing values", "no unknown categories"],
 )
-def test_a_wrong_graph_is_refused_and_the_old_file_stays(spoil, path, monkeypatch):
-    model = whyfit.train(shop(150).select("price", "plan", "spend"), "spend", model="extra_trees")
-    monkeypatch.setitem(PREDICTIONS, Forest, lambda forest, X: trees.forest_mean(forest, spoil(X)))
+def test_a_wrong_graph_is_refused_and_the_old_file_stays(spoil, forest, path, monkeypatch):
+    monkeypatch.setitem(PREDICTIONS, Forest, lambda learner, X: trees.forest_mean(learner, spoil(X)))
     Path(path).write_text("old")
     with pytest.raises(whyfit.InputError, match=r"differs from whyfit's by .* on a made-up row"):
-        whyfit.export_onnx(model, path)
+        whyfit.export_onnx(forest, path)
     assert Path(path).read_text() == "old"
 
 

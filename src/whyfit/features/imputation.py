@@ -43,7 +43,7 @@ class Chained:
         filled, is_missing = self._standardised(X[:, self.columns])
         for column in np.tile(np.flatnonzero(is_missing.any(axis=0)), N_ROUNDS):
             products = filled[is_missing[:, column]] * self.coef[column]
-            filled[is_missing[:, column], column] = products.cumsum(axis=1)[:, -1]  # in an order that ONNX can repeat
+            filled[is_missing[:, column], column] = sum(products.T)  # from left to right, which ONNX can repeat
         X = X.copy(order="K")
         X[:, self.columns] = np.where(is_missing, filled[:, :-1] * self.scales[1] + self.scales[0], X[:, self.columns])
         return X
