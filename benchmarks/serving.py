@@ -59,8 +59,8 @@ class Bench:
             race.row(name, *figures, f"{p50:.2f}", f"{p99:.2f}")
 
     def neighbours(self) -> None:
-        race.header("beside another client's", "request, 100 a second", "p50 ms", "p99 ms")
-        with self.serve() as server:
+        race.header("with --log, beside another client's", "request, 100 a second", "p50 ms", "p99 ms")
+        with self.serve("--log", self.scratch / "neighbours") as server:
             for path in ("/predict", "/explain"):
                 big = load.message(path, self.rows[:5000])
                 with load.meanwhile(server, lambda client, big=big: client.ask(big)):

@@ -42,14 +42,14 @@ def build(live: Live, shared: Shared) -> FastAPI:
     for kind in (InputError, problems.Refusal):
         app.add_exception_handler(kind, problems.respond)
     routes, seconds = _Routes(live.version, shared), warm(live.model)
+    wrong = _described("What is wrong", problems.SCHEMA)
 
     def post(name: str, summary: str, answer: Callable[[Incoming], Awaitable[Json]], asks: Json, gives: Json) -> None:
         async def endpoint(incoming: Incoming) -> Response:
             return Response(to_json(await answer(incoming), inf_nan_mode="null"), media_type="application/json")
 
         asks["properties"]["rows"]["maxItems"] = shared.settings.max_rows
-        responses = {"200": _described("The answer", object_of(gives))}
-        responses["4XX"] = responses["503"] = _described("What is wrong", problems.SCHEMA)
+        responses = {"200": _described("The answer", object_of(gives)), "4XX": wrong, "503": wrong}
         described = {"requestBody": _described("", asks) | {"required": True}, "responses": responses}
         app.post(f"/{name}", summary=summary, operation_id=name, openapi_extra=described)(endpoint)
 
@@ -70,7 +70,7 @@ def build(live: Live, shared: Shared) -> FastAPI:
     async def health() -> dict[str, str]:
         return {"status": "ok", "version": live.version}
 
-    @app.get("/metrics", operation_id="metrics", response_class=Response)
+    @app.get("/metrics", operation_id="metrics", response_class=Response, responses={"4XX": wrong})
     def metrics() -> Response:
         return Response(shared.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 

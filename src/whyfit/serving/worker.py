@@ -26,6 +26,7 @@ _SWITCH_SECONDS = 0.0002  # how long a busy thread keeps the event loop from the
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
+        gc.freeze()  # or each full collection would pause all requests to look through the libraries
         self._source, self._stopping = Source(settings.model), Event()
         live = self._source.first()
         self._shared = routes.Shared(settings, Metrics(), Lanes(), Recorder(settings.log) if settings.log else None)
@@ -57,7 +58,6 @@ class Worker:
     async def _run(self, receive: Receive, send: Send) -> None:
         await receive()
         sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()  # or each full collection would pause all requests to look through the libraries
         Thread(target=self._watch, daemon=True).start()
         await send({"type": "lifespan.startup.complete"})
         await receive()
@@ -80,6 +80,7 @@ class Worker:
             if live := self._source.next(serving):
                 self.app = routes.build(live, self._shared)
                 log.warning("Switched from version %s to %s.", serving, live.version)
+                gc.collect()  # a model and its actions hold each other
         except Exception as error:  # noqa: BLE001 (no file may stop the watch)
             self._shared.metrics.load_failures.inc()
             if isinstance(error, InputError):
