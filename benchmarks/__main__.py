@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from importlib import import_module
 
-from benchmarks import boosting, commands, diagnosis, learners, monitoring, portfolio, reading, shap_values
+from benchmarks import boosting, commands, diagnosis, learners, monitoring, portfolio, reading, serving, shap_values
 
 FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
 
@@ -32,6 +32,7 @@ RACES = {
     "labels": diagnosis.labels,
     "shap": shap_values.run,
     "monitor": monitoring.run,
+    "serve": serving.run,
     **{name: partial(contest, name) for name in FAMILIES},
     "learners-memory": partial(learners.memory, [f"benchmarks.{name}" for name in FAMILIES]),
 }

@@ -160,8 +160,9 @@ def forecast(pattern: str) -> None:
     for entry in race.table_index():
         runs = []
         for seed in range(5 * bool(re.search(pattern, entry["name"]))):
-            case = next(cases(f"^{entry['name']}$", n_rows=10**9, seed=seed))
-            test, rows = case.frame[: len(case.frame) // 4][:30_000], case.frame[len(case.frame) // 4 :][:40_000]
+            case, whole = next(cases(f"^{entry['name']}$")), race.cleaned(entry)
+            training, testing = race.training_and_test(len(whole), seed)
+            rows, test = whole.take(training[:40_000]), whole.take(testing[:30_000])
             small, large = (whyfit.train(own, case.target, seed=seed) for own in (rows[: len(rows) // 4], rows))
             expected, real = small.diagnosis.forecast[-1].score, case.loss(large, test)
             before = case.loss(small, test)

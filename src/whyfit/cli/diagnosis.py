@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, File, Header, Json, Model, Out, Seed, Sheet, text
+from whyfit.cli.options import File, Json, Model, Out, Seed, text
 from whyfit.cli.output import print_json, print_result, write_table
 
 
+@options.reads_tables
 def compare(
     context: typer.Context,
     a: Annotated[Path, typer.Argument(metavar="A", help="A model file, such as the one in use.")],
@@ -17,11 +18,6 @@ def compare(
     file: File,
     metric: Annotated[str | None, text("The one that decides; by default A's.", "NAME")] = None,
     seed: Seed = 0,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Say which of two models is better on a labelled table, and how surely."""
@@ -30,17 +26,13 @@ def compare(
     print_result(compare(load(a), load(b), file, metric=metric, seed=seed, **options.reading(context)), as_json)
 
 
+@options.reads_tables
 def mistakes(
     context: typer.Context,
     model: Model,
     file: File,
     out: Out = None,
     labels: Annotated[bool, typer.Option("--labels", help="List the doubtful labels instead.")] = False,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Write a model's 100 worst rows, to read and tag."""
@@ -50,14 +42,10 @@ def mistakes(
     write_table(mistakes(load(model), file, labels=labels, **options.reading(context)), "row", out, as_json)
 
 
+@options.reads_tables
 def tags(
     context: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", help="What `mistakes` wrote, with its tags filled in.")],
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Add up the loss of tagged mistakes, by tag."""
@@ -73,17 +61,13 @@ def tags(
         print(aligned(Table(("tag", "rows", "share of the loss"), rows)))
 
 
+@options.reads_tables
 def to_label(
     context: typer.Context,
     model: Model,
     file: File,
     out: Out = None,
     count: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows.")] = 100,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Write the rows of an unlabelled table that are most worth a label."""

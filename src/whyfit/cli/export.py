@@ -6,22 +6,18 @@ from typing import Annotated
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, Header, Json, Model, Sheet, text
+from whyfit.cli.options import Json, Model, text
 from whyfit.cli.output import print_result
 from whyfit.core.errors import InputError
 
 
+@options.reads_tables
 def export(
     context: typer.Context,
     model: Model,
     onnx: Annotated[bool, typer.Option("--onnx", help="Write ONNX, the one format so far.")] = False,
     out: Annotated[Path | None, text("The file to write; by default the model's name with .onnx.", "FILE")] = None,
     data: Annotated[str | None, text("Check the export on this table's rows too.", "FILE")] = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Write a model as an ONNX file, checked in ONNX Runtime."""

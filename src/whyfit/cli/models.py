@@ -6,22 +6,18 @@ from typing import Annotated
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, File, Header, Json, Keep, Model, Out, Seed, Sheet, text
+from whyfit.cli.options import File, Json, Keep, Model, Out, Seed, text
 from whyfit.cli.output import print_result, write_table
 from whyfit.core.printable import printable
 
 
+@options.reads_tables
 def predict(
     context: typer.Context,
     model: Model,
     file: File,
     out: Out = None,
     keep: Keep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Write a prediction for each row of a table, in order."""
@@ -31,6 +27,7 @@ def predict(
     write_table(load(model).predict_table(file, keep or (), **options.reading(context)), "prediction", out, as_json)
 
 
+@options.reads_tables
 def explain(
     context: typer.Context,
     model: Model,
@@ -40,11 +37,6 @@ def explain(
     label: Annotated[
         str | None, text("The class to explain; by default the positive one of two, or the predicted one.", "CLASS")
     ] = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Say how much each column adds to each row's prediction: its SHAP value."""
@@ -60,16 +52,12 @@ def explain(
         write_table(explained, "explanation", out, as_json)
 
 
+@options.reads_tables
 def evaluate(
     context: typer.Context,
     model: Model,
     file: File,
     seed: Seed = 0,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Score a model on a table that has the true values."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, Header, Json, Keep, Model, Sheet, text
+from whyfit.cli.options import Json, Keep, Model, text
 from whyfit.cli.output import print_result
 from whyfit.core.errors import InputError
 
@@ -17,6 +17,7 @@ _CRITICAL = 3
 _TIME = "time of the request"
 
 
+@options.reads_tables
 def monitor(
     context: typer.Context,
     model: Model,
@@ -29,11 +30,6 @@ def monitor(
     report: Annotated[Path | None, text("Write the HTML report.", "FILE")] = None,
     corrected: Annotated[Path | None, text("Write predictions, corrected for the classes' new shares.", "FILE")] = None,
     keep: Keep = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Say what has changed since training. Exits with 3 on a critical fault."""

@@ -1,5 +1,8 @@
 """The arguments and options that commands share."""
 
+import functools
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,19 +33,35 @@ Types = Annotated[
         help="Set a column's kind: number, category, date, text or identifier.",
     ),
 ]
-Encoding = Annotated[str | None, text("The file's encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")]
-Sheet = Annotated[str | None, text("The workbook's sheet, by name or position.", "NAME")]
-Header = Annotated[
-    bool | None,
-    typer.Option("--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False),
-]
-Decimal = Annotated[str | None, text("The decimal mark, if that is unclear.", ".|,")]
-Dates = Annotated[str | None, text("How to read 01/02/24, if that is unclear.", "day-first|month-first|year-first")]
+_READING = {
+    "encoding": Annotated[str | None, text("The file's encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")],
+    "sheet": Annotated[str | None, text("The workbook's sheet, by name or position.", "NAME")],
+    "header": Annotated[
+        bool | None,
+        typer.Option("--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False),
+    ],
+    "decimal": Annotated[str | None, text("The decimal mark, if that is unclear.", ".|,")],
+    "dates": Annotated[
+        str | None, text("How to read 01/02/24, if that is unclear.", "day-first|month-first|year-first")
+    ],
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading a file, which it gets from `reading`."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        command(**{name: value for name, value in given.items() if name not in _READING})
+
+    more = (Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items())
+    vars(run)["__signature__"] = Signature([*signature(command).parameters.values(), *more])
+    run.__annotations__ = command.__annotations__ | _READING
+    return run
 
 
 def reading(context: typer.Context) -> Any:
-    """The options for reading a file, from those of the running command."""
-    return {name: context.params[name] for name in ("encoding", "sheet", "header", "decimal", "dates")}
+    return {name: context.params[name] for name in _READING}
 
 
 def kinds(types: list[str] | None) -> dict[str, str]:

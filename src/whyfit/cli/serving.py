@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, Header, Json, Model, Seed, Sheet, text
+from whyfit.cli.options import Json, Model, Seed, text
 from whyfit.cli.output import print_json
 from whyfit.core.errors import counted
 from whyfit.core.printable import printable
@@ -93,17 +93,13 @@ def list_versions(folder: Versions, as_json: Json = False) -> None:
 
 
 @models.command()
+@options.reads_tables
 def promote(
     context: typer.Context,
     folder: Versions,
     version: Annotated[int | None, typer.Argument(metavar="[VERSION]", help="By default the newest.")] = None,
     data: Annotated[str | None, text("Refuse it if it is measurably worse on this labelled table.", "FILE")] = None,
     seed: Seed = 0,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Make a version live. A running server switches to it."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Dates, Decimal, Encoding, File, Header, Json, Seed, Sheet, Types, text
+from whyfit.cli.options import File, Json, Seed, Types, text
 from whyfit.cli.output import print_json
 from whyfit.core.errors import InputError, counted
 from whyfit.core.printable import printable
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _AROUND_TRAINING = 1.25  # seconds for Python's start, the report and the model file
 
 
+@options.reads_tables
 def train(
     context: typer.Context,
     file: File,
@@ -60,11 +61,6 @@ def train(
     unlabelled: Annotated[str | None, text("Rows without a target, for self-training.", "FILE")] = None,
     coverage: Annotated[float, typer.Option(metavar="SHARE", help="Of true values between low and high.")] = 0.9,
     seed: Seed = 0,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Train a model on a table, and say why it is not better."""
@@ -134,15 +130,11 @@ def _train_and_write(
     print(f"{model.diagnosis}\n\n" + printable(f"Wrote {out} ({size:.1f} MB) and {report} in {seconds:.1f} s."))
 
 
+@options.reads_tables
 def inspect(
     context: typer.Context,
     file: File,
     types: Types = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
 ) -> None:
     """Show each column's kind, and why."""

@@ -13,11 +13,18 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import types
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    InTreeCacheLocator,
+    NullCache,
+    UserProvidedCacheLocator,
+)
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -41,7 +48,7 @@ def kernel(function: F) -> F:
     try:
         dispatcher._cache = _Cache(function)
     except RuntimeError:  # no folder is writable
-        dispatcher._cache = _NoCache()
+        dispatcher._cache = _NoCache(function)
     return cast(F, dispatcher)
 
 
@@ -93,15 +100,35 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import its whole compiler, which takes 0.3 s and which cached kernels do not need."""
-        compiled = self._load_overload(signature, context)
-        if compiled is None:
-            _announce("later runs reuse them")
-        return compiled
+        return self._load_overload(signature, context) or _frozen(
+            self._py_func, signature, context, "later runs reuse them"
+        )
 
 
 class _NoCache(NullCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _announce("set NUMBA_CACHE_DIR to a writable folder to keep them")
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return _frozen(self._function, signature, context, "set NUMBA_CACHE_DIR to a writable folder to keep them")
+
+
+class _FrozenCache(_Cache):
+    """Numba passes over a folder that it cannot write, such as that of an image with its kernels compiled ahead."""
+
+    class _impl_class(CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = tuple(
+            type(locator.__name__, (locator,), {"ensure_cache_path": lambda _: None})
+            for locator in (UserProvidedCacheLocator, InTreeCacheLocator)
+        )
+
+
+def _frozen(function: Callable[..., Any], signature: Any, context: Any, outlook: str) -> Any:
+    with suppress(OSError, RuntimeError):
+        if compiled := _FrozenCache(function)._load_overload(signature, context):
+            return compiled
+    _announce(outlook)
+    return None
 
 
 @functools.cache

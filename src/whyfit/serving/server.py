@@ -6,16 +6,14 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from whyfit.core.errors import InputError
 from whyfit.serving.live import Source
 from whyfit.serving.log import open_log
-from whyfit.serving.readonly import borrow_kernels
 from whyfit.serving.settings import Settings
 
 _UVICORN: dict[str, Any] = {
@@ -42,8 +40,6 @@ def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
         usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Uvicorn raises it again after the last answer
         stack.callback(signal.signal, signal.SIGTERM, usual)
         listener = stack.enter_context(_listen(settings.host, settings.port))
-        scratch = cache(lambda: Path(stack.enter_context(TemporaryDirectory(prefix="whyfit-"))))
-        borrow_kernels(scratch)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         address = f"http://{host}:{listener.getsockname()[1]}"
         if settings.workers == 1:
@@ -55,7 +51,7 @@ def serve(settings: Settings, announce: Callable[[str, str], None]) -> None:
         if settings.log:
             stack.callback(open_log(settings.log).close)
         try:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(scratch())
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="whyfit-"))
         except OSError as error:
             raise InputError("--workers needs a writable folder for the metrics. Set TMPDIR to one.") from error
         announce(address, version)

@@ -39,7 +39,8 @@ def find(job: Job, best: Alone) -> Chapter:
         return Chapter(("There are too few rows to look for leaks.",))
     owners, reasons, marks = list[int](), list[str](), list(_marks(job))
     trial, without = job.scout.base, _without(job, [best.owner])
-    dominant = _dominant(job, best.owner, without)
+    first = job.by_importance[0]
+    without_first = without if first == best.owner else _without(job, [first])
     while len(reasons) < _MOST_LEAKS:
         sure = [([owner], mark.words) for owner, mark in marks if mark.is_sure and owner not in owners]
         reason = _gives_away(job, best, trial, without)
@@ -57,7 +58,7 @@ def find(job: Job, best: Alone) -> Chapter:
     for owner, mark in marks[:1]:
         message = f"{mark.words} Is that known at the time of prediction?"
         return Chapter(findings=(Finding("leak", "warning", (job.names[owner],), message, {}),))
-    return dominant
+    return _dominant(job, first, without_first)
 
 
 def in_the_light_of(found: Chapter, job: Job, over_constant: Estimate, importances: Mapping[str, Estimate]) -> Chapter:
