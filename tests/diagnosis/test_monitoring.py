@@ -52,6 +52,7 @@ def test_unshifted_rows_raise_next_to_no_warning(model):
         ("price", pl.col("price") * (1 + 99 * (pl.int_range(500) < 100)), "units"),
         ("price", pl.lit(0), "stuck"),
         ("city", pl.col("city") + " City", "new_categories"),
+        ("city", pl.col("city").replace("Oslo", "Christiania"), "new_categories"),
         ("price", pl.col("city"), "unreadable"),
         ("price", None, "absent"),
     ],

@@ -81,3 +81,9 @@ def test_a_label_that_training_lacked_counts_as_wrong(classifier):
     assert classifier.evaluate(table).metrics["accuracy"].value == 0.9
     with pytest.raises(InputError, match="Most labels"):
         classifier.evaluate(table.with_columns(churn=pl.lit("1")))
+
+
+def test_a_row_without_any_value_is_pointed_out(classifier, caplog):
+    rows = customers(3)
+    assert len(classifier.predict(pl.concat([rows, rows.clear(1)]))) == 4
+    assert "Found 1 row without any value, first in row 4" in caplog.text

@@ -41,9 +41,7 @@ _READING = {
         typer.Option("--header/--no-header", help="Whether the table has one, if that is unclear.", show_default=False),
     ],
     "decimal": Annotated[str | None, text("The decimal mark, if that is unclear.", ".|,")],
-    "dates": Annotated[
-        str | None, text("How to read 01/02/24, if that is unclear.", "day-first|month-first|year-first")
-    ],
+    "dates": Annotated[str | None, text("How to read 01/02/24, if unclear.", "day-first|month-first|year-first")],
 }
 
 

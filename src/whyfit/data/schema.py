@@ -85,7 +85,12 @@ def apply(columns: Sequence[Column], cells: Cells, reading: Reading, notes: Note
         _refuse_if_mostly_unreadable(cells, values, column.kind, converted)
         _note_doubts(cells, values, column.kind, converted, notes)
         typed[column.name] = converted.values
-    return pl.DataFrame(typed)
+    table = pl.DataFrame(typed)
+    if len(columns) > 1 and all(values.has_nulls() for values in table):
+        is_empty = table.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        if len(rows := is_empty.arg_true()):
+            notes.add(f"Found {counted(len(rows), 'row')} without any value, first in {cells.place(rows[0])}.")
+    return table
 
 
 def _kind(name: str) -> Kind:

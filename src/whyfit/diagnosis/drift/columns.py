@@ -18,6 +18,7 @@ LEAST_SHIFT = 0.07  # of the rows, that a shift must move
 
 _FALSE_ALARMS, _FALSE_FAULTS = 0.01, 0.001  # the chance of one among all columns
 _LOST = 0.4  # of the values that were there, or that were known
+_RENAMED = 0.15  # of the cells, where training had met every category
 _FEWEST_VALUES = 8
 _OTHER_UNITS, _FAR_OTHER_UNITS = 1.5, 30  # times the median
 
@@ -46,10 +47,10 @@ def faults(profile: Profile, encoder: Encoder, X: Floats, n_rows: float) -> dict
 def _faults(
     profile: Profile, line: int, kind: str, shares: Floats, values: Floats, n_rows: float
 ) -> Iterator[tuple[str, str, dict[str, object]]]:
-    def has_risen(now: float, before: float, n_before: float = profile.n_rows) -> bool:
+    def has_risen(now: float, before: float, n_before: float = profile.n_rows, least: float = _LOST) -> bool:
         pooled = (now * n_rows + before * n_before) / (n_rows + n_before)
         error = math.sqrt(max(pooled * (1 - pooled), 0) * (1 / n_rows + 1 / n_before))
-        return now - before > max(-special.ndtri(_FALSE_FAULTS / len(profile.columns)) * error, _LOST * (1 - before))
+        return now - before > max(-special.ndtri(_FALSE_FAULTS / len(profile.columns)) * error, least * (1 - before))
 
     is_blank = values == 0 if kind == "text" else np.isnan(values)
     blank = float(shares[0] * (profile.edges[line, 0] == 0) if kind == "text" else shares[N_BINS])
@@ -64,7 +65,10 @@ def _faults(
             float((values[~is_blank] == categories.UNKNOWN).mean()),
             min(profile.unknown[line] / (1 - blank), 1.0),
         )
-        if has_risen(now, before, profile.n_rows / 5) and np.count_nonzero(~is_blank) >= _FEWEST_VALUES:
+        if (
+            has_risen(now, before, profile.n_rows / 5, _LOST if before > 0.01 else _RENAMED)
+            and np.count_nonzero(~is_blank) >= _FEWEST_VALUES
+        ):
             words = f"has categories that training lacked in {now:.0%} of its cells, against {before:.0%} then"
             yield "new_categories", words, {"now": now, "before": float(before)}
     if kind == "number" and len(known := values[~is_blank]) >= _FEWEST_VALUES:
