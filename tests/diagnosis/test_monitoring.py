@@ -1,4 +1,6 @@
+import asyncio
 import json
+from contextlib import closing
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,7 @@ from tests.tables import customers, noisy_line
 from whyfit import InputError
 from whyfit.cli.app import main
 from whyfit.diagnosis.drift import columns
+from whyfit.serving.recorder import Recorder
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +56,10 @@ def test_unshifted_rows_raise_next_to_no_warning(model):
         ("price", pl.lit(0), "stuck"),
         ("city", pl.col("city") + " City", "new_categories"),
         ("city", pl.col("city").replace("Oslo", "Christiania"), "new_categories"),
+        ("price", pl.when(pl.int_range(500) < 200).then(0).otherwise("price"), "stuck"),
+        ("price", pl.when(pl.int_range(500) < 50).then(-999).otherwise("price"), "stuck"),
+        ("price", pl.col("price") - 20_000, "units"),
+        ("joined", pl.date(1970, 1, 1), "out_of_range"),
         ("price", pl.col("city"), "unreadable"),
         ("price", None, "absent"),
     ],
@@ -134,6 +141,85 @@ def test_a_gap_that_has_opened_since_training_is_a_warning(model):
     rows = customers(3000, seed=1)
     rows = pl.concat([rows.filter(plan="basic").filter(pl.col("price") < 1500), rows.filter(pl.col("plan") != "basic")])
     assert ("unfair", "plan") in warnings_of(model.monitor(rows.drop("churn")))
+
+
+def test_an_outage_that_has_just_begun_is_found(model):
+    rows = customers(3000, seed=1).with_columns(
+        price=pl.when(pl.int_range(3000) < 2850).then("price"), at=pl.int_range(3000)
+    )
+    assert (
+        model.monitor(rows.reverse(), time="at")
+        .findings[0]
+        .message.startswith("In the latest 150 rows, price is blank")
+    )
+
+
+def test_labels_for_one_class_alone_are_not_believed(model):
+    diagnosis = model.monitor(customers(2000, seed=1).with_columns(pl.col("churn").replace("no", None)))
+    assert (warnings_of(diagnosis), diagnosis.verdict) == ([("chosen_labels",)], "cannot_tell")
+
+
+def test_a_stuck_category_brings_the_advice_to_check_it(model):
+    assert (
+        "Check the feed of plan" in model.monitor(customers(seed=1).with_columns(plan=pl.lit("pro"))).advice[0].action
+    )
+
+
+@pytest.mark.parametrize("hidden", [[], ["user"]])
+def test_new_groups_from_the_same_population_are_no_shift(hidden):
+    def users(n_users, seed):
+        return noisy_line(n_users, seed)[np.arange(n_users).repeat(20)].with_columns(
+            user=np.arange(n_users).repeat(20) + 1000 * seed, x2=np.random.default_rng(seed).random(20 * n_users)
+        )
+
+    model = whyfit.train(users(150, 0), "y", group="user", model="linear")
+    assert sum(bool(warnings_of(model.monitor(users(50, seed).drop("y", *hidden)))) for seed in range(1, 11)) <= 1
+
+
+def test_a_mostly_blank_column_of_rare_categories_is_not_broken():
+    def cabins(seed):
+        codes = np.random.default_rng(seed).integers(250, size=600)
+        return noisy_line(600, seed).with_columns(
+            cabin=pl.when(pl.int_range(600) % 4 == 0).then(pl.format("c{}", pl.Series(codes)))
+        )
+
+    for seed in range(3):
+        assert not warnings_of(whyfit.train(cabins(seed), "y", model="linear").monitor(cabins(seed + 9)))
+
+
+def test_rows_without_weights_are_held_to_the_score_without_them():
+    def weighted(seed):
+        return noisy_line(3000, seed).with_columns(
+            w=pl.when((pl.col("y") - pl.col("x0")).abs() < 0.3).then(99).otherwise(1)
+        )
+
+    model, rows = whyfit.train(weighted(0), "y", weight="w", model="linear"), weighted(1)
+    some = rows.with_columns(w=pl.when(pl.col("x1") > 0).then("w"))
+    for own, score in [(rows, 0.24), (rows.drop("w"), 1), (rows.drop("y"), 1), (some, 1)]:
+        diagnosis = model.monitor(own)
+        assert (diagnosis.score.value, diagnosis.baselines["training"].value) == pytest.approx((score, score), rel=0.12)
+
+
+def test_a_log_is_read_as_the_server_read_it(model, tmp_path, capsys):
+    rows = customers(400, seed=1).with_columns(pl.col("joined").cast(pl.String))
+    sent = [{key.upper() if i % 2 else key: cell for key, cell in row.items()} for i, row in enumerate(rows.to_dicts())]
+
+    async def record():
+        with closing(Recorder(tmp_path / "log")) as recorder:
+            ids = await recorder.add_rows(sent, [None] * 400, "1")
+            await recorder.add_labels(ids[:300], rows["churn"][:300].to_list())
+
+    def run(*words):
+        with pytest.raises(SystemExit) as stop:
+            main([*map(str, words), "--json"])
+        return stop.value.code, json.loads(capsys.readouterr().out or "null")
+
+    asyncio.run(record()), model.save(tmp_path / "m"), run("models", "add", tmp_path / "folder", tmp_path / "m")
+    status, result = run("monitor", tmp_path / "folder", tmp_path / "log")
+    assert (status, result["score"]["value"]) == (0, pytest.approx(model.evaluate(rows[:300]).score.value))
+    table = pl.DataFrame(run("logged", tmp_path / "m", tmp_path / "log")[1])
+    assert (table["price"].to_list(), table["churn"].count()) == (rows["price"].to_list(), 300)
+    assert run("train", tmp_path / "log", "--target", "churn")[0] == 2
 
 
 def test_few_rows_and_foreign_tables_are_told_so(line):

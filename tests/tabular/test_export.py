@@ -316,3 +316,12 @@ def test_the_command(portfolio, tmp_path, monkeypatch, capsys):
     assert "'price'" in run("--onnx --data short.csv", 2)
     for options in ("--out shop.whyfit", "--data new.csv --out new.csv"):
         assert "would replace an input" in run(f"--onnx {options}", 2)
+
+
+def test_the_graph_knows_a_category_as_training_wrote_it(tmp_path):
+    rows = [{"k": ["WD ", "New"][i % 2], "x": i % 7, "y": 10 * (i % 2) + i % 7 + i % 3} for i in range(300)]
+    model = whyfit.train(rows, "y", model="linear")
+    whyfit.export_onnx(model, tmp_path / "m.onnx")
+    feed = {"k": np.array(["WD "], object), "x": np.array([1.0])}
+    predicted = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["prediction"], feed)[0]
+    assert predicted == pytest.approx(model.predict([{"k": "WD ", "x": 1}]))

@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     *(tables.train, models.predict, models.evaluate, models.explain),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
-    *(serving.serve, monitoring.monitor, export.export, serving.warm),
+    *(serving.serve, monitoring.monitor, monitoring.logged, export.export, serving.warm),
     *(tables.inspect, tables.demo),
 ):
     app.command()(command)

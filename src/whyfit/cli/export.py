@@ -27,5 +27,5 @@ def export(
     if not onnx:
         raise InputError("Name the format to export to: --onnx")
     loaded, out = load(model), out or model.with_suffix(".onnx")
-    options.check_destination(out.expanduser(), model.expanduser(), data and Path(data).expanduser())
+    options.check_destination(out.expanduser(), model.expanduser(), data and Path(data).expanduser(), suffix=".onnx")
     print_result(export_onnx(loaded, out, data, **options.reading(context)), as_json)

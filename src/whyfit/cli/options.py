@@ -76,7 +76,9 @@ def check_table_destination(out: Path | None, *inputs: str | Path) -> None:
         writing.check_format(out)
 
 
-def check_destination(out: Path, *inputs: str | Path | None) -> None:
+def check_destination(out: Path, *inputs: str | Path | None, suffix: str = "") -> None:
+    if suffix and out.is_file() and out.suffix.lower() != suffix:
+        raise InputError(f"Writing {str(out)!r} would replace a file of another kind. Name a {suffix} file.")
     check_writable(out)
     for source in (Path(source) for source in inputs if source):
         if out.is_file() and source.is_file() and out.samefile(source):

@@ -45,6 +45,8 @@ def _read_file(path: str, reading: Reading, notes: Notes) -> Cells:
         raise InputError(f"{name} is not a workbook, so it has no sheets.")
     if data.startswith(b"PAR1") and b"\0" in data[:1000]:
         return formats.read_parquet(data, name, notes)
+    if data.startswith(b"SQLite format 3\0"):
+        raise InputError(f"{name} is a database. If it is a request log, make a table of it: whyfit logged MODEL LOG")
     data = sources.as_utf8(data, name, reading.get("encoding"), notes)
     if not data or data.isspace():
         raise InputError(f"{name} is empty.")

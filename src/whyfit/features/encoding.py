@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ class Feature:
 
     column: Column
     levels: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()  # the other ways in which training wrote its categories
 
     @property
     def width(self) -> int:
@@ -68,10 +70,12 @@ class Encoder:
     takes_runs: bool  # of characters, among the terms of its texts
 
     @staticmethod
-    def fit(columns: Sequence[Column], training: pl.DataFrame) -> "Encoder":
+    def fit(columns: Sequence[Column], training: pl.DataFrame, written: pl.DataFrame) -> "Encoder":
         texts = [categories.as_text(training[column.name]) for column in columns if column.kind == "text"]
         takes_runs = sum(text.str.len_chars().clip(0, 1_000).sum() for text in texts) <= _SPELLED_CHARACTERS
-        return Encoder(tuple(Feature(column, _levels(column, training[column.name])) for column in columns), takes_runs)
+        return Encoder(
+            tuple(_feature(column, training[column.name], written[column.name]) for column in columns), takes_runs
+        )
 
     @property
     def columns(self) -> list[Column]:
@@ -149,6 +153,15 @@ def _plain_reader(feature: Feature) -> Callable[[Any], float]:
         raise KeyError(cell)
 
     return read
+
+
+def _feature(column: Column, values: pl.Series, written: pl.Series) -> Feature:
+    levels = _levels(column, values)
+    if column.kind != "category" or written.dtype != pl.String:
+        return Feature(column, levels)
+    others = sorted({*written.drop_nulls().unique()} - {*levels})
+    is_known = categories.positions(pl.Series(others, dtype=pl.String), levels) != categories.UNKNOWN
+    return Feature(column, levels, tuple(compress(others, is_known)))
 
 
 def _levels(column: Column, values: pl.Series) -> tuple[str, ...]:

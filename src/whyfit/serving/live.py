@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import whyfit
 from whyfit.core.actions import Actor
@@ -48,6 +48,10 @@ class Source:
     def _is_news(self, state: object) -> bool:
         before, self._seen = self._seen, state
         return state != before
+
+
+def live_model(path: Path) -> Any:
+    return Source(path).first().model if path.is_dir() else whyfit.load(path)
 
 
 def _stamp(path: Path) -> object:

@@ -41,6 +41,7 @@ class Logged:
     times: list[datetime]  # in UTC
     labels: list[Any]  # None where no feedback came; with several targets, a dict of those that did
     versions: list[str]
+    ids: list[str]
 
 
 def is_log(path: PathLike) -> bool:
@@ -57,16 +58,17 @@ def is_log(path: PathLike) -> bool:
 def read_log(path: PathLike, most_rows: int = MOST_ROWS) -> Logged:
     """The latest `most_rows` rows, as they stood at one moment. A server may be writing meanwhile."""
     path = Path(path).expanduser()
-    query = "SELECT cells, time, label, version FROM rows ORDER BY number DESC LIMIT ?"
+    query = "SELECT cells, time, label, version, id FROM rows ORDER BY number DESC LIMIT ?"
     is_frozen = not os.access(path.resolve().parent, os.W_OK) and not _side_files(path)[0].exists()
-    logged = Logged([], [], [], [])
+    logged = Logged([], [], [], [], [])
     with closing(_connect(path, "immutable=1" if is_frozen else "mode=ro")) as connection:
         try:
-            for cells, time, label, version in connection.execute(query, [most_rows]).fetchall()[::-1]:
+            for cells, time, label, version, own_id in connection.execute(query, [most_rows]).fetchall()[::-1]:
                 logged.rows.append(json.loads(cells))
                 logged.times.append(datetime.fromtimestamp(time, UTC))
                 logged.labels.append(json.loads(label or "null"))
                 logged.versions.append(version)
+                logged.ids.append(own_id)
         except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:
             raise InputError(f"The log {str(path)!r} is damaged ({error}).") from error
     return logged

@@ -21,7 +21,7 @@ Folding: TypeAlias = Callable[[Layout, int, Truth, Clock], list[tuple[Ints, Ints
 
 def begin(prepared: Prepared, options: Options, folding: Folding, clock: Clock, notes: Notes) -> Job:
     by_name = sorted(prepared.columns, key=lambda column: column.name.casefold())  # the file's order changes nothing
-    encoder = Encoder.fit(by_name, prepared.table.typed[prepared.development])
+    encoder = Encoder.fit(by_name, prepared.table.typed[prepared.development], prepared.written)
     inputs = encoder.inputs(prepared.table.typed, True)
     workshop = Workshop(inputs, encoder.kinds, truth_of(prepared, options), options.resample)
     if prepared.dependences is None:

@@ -56,13 +56,15 @@ def fit_and_diagnose(prepared: Prepared, options: Options, notes: Notes) -> Tabl
         threshold = choose_threshold(validation, found.of_validation, X, options.aim, notes)
         diagnosis = examine(job, survey, replace(found, curves=found.curves | curves), threshold)
         _, test, held_out = found.scored(job, threshold)
+        alike = replace(test.truth, weight=np.ones(len(test.rows)))
+        unweighted = alike.score(test.predicted) if prepared.roles.weight else None
     return TableModel(
         prepared.target,
         job.encoder,
         model,
         Background.fit(inputs.take(at_most(job.development, 4_096, truth.seed)), job.encoder, model, truth.seed),
-        Profile.fit(inputs.X, job.encoder, truth, np.arange(job.bench.layout.n_rows), job.test),
-        Expectations.fit(held_out, test if job.prepared.apart else held_out),
+        Profile.fit(inputs.X, job.encoder, truth, np.arange(job.bench.layout.n_rows), job.test, job.prepared.groups),
+        Expectations.fit(held_out, test if job.prepared.apart else held_out, unweighted),
         found.title,
         None if truth.classes else Bands.fit(validation.y, found.of_validation, options.coverage),
         prepared.roles.weight,

@@ -93,6 +93,7 @@ class LabelsModel:
                 if label in ("Score", "Verdict", "Fault", "Warning", "Threshold")
             ]
             summary += [(short(name, 9) * (not i), text) for i, text in enumerate(lines)]
+        summary += [(label, text) for label, text in worst.summary if label in ("Next", "")]
         return replace(
             worst,
             subject=subject,

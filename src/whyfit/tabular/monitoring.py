@@ -1,6 +1,7 @@
 """`monitor`: a diagnosis of new rows, from the summaries that a model keeps of its training."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +13,17 @@ from whyfit.core.errors import InputError, counted, listing
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
-from whyfit.data import schema
+from whyfit.data import categories, schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.splits import at_most
 from whyfit.diagnosis.chapter import Chapter, attempt, by_severity
 from whyfit.diagnosis.drift import priors
 from whyfit.diagnosis.drift.history import over_time
-from whyfit.diagnosis.drift.watching import FEWEST_LABELS, Watch
+from whyfit.diagnosis.drift.watching import Watch
 from whyfit.diagnosis.evaluation import evaluate
 from whyfit.diagnosis.fairness import fairness
 from whyfit.diagnosis.truth import Scored
-from whyfit.diagnosis.verdict import Judgement
+from whyfit.diagnosis.verdict import NO_CHANGE, Judgement
 from whyfit.report.diagnosis import Advice, Diagnosis, Finding
 from whyfit.report.sections import Bar, BarPlot
 from whyfit.report.text import joined, short, with_interval
@@ -33,23 +34,32 @@ if TYPE_CHECKING:
     from whyfit.tabular.model import TableModel
 
 _MOST_ROWS, _MOST_CELLS, _MOST_TEXTS = 200_000, 20_000_000, 20_000  # a longer table is sampled
+_LARGE_SHIFT, _HARMLESS = 0.35, 0.25  # of the rows; of the expected error
 _FEW_ROWS, _MOST_WARNINGS, _MOST_SCORED = 30, 5, 30_000
 
 
 def monitor(model: "TableModel", cells: Cells, time: str | None, reading: Reading, notes: Notes) -> Diagnosis:
-    watch, rows = _watch(model, cells, reading, notes)
-    findings, trained = watch.findings(), model.diagnosis.score
-    score, metrics, scoring, words = _score(model, watch)
+    rows = _sample(model, cells)
+    times, by = _times(cells, rows, time, reading)
+    watch = _watch(model, cells, rows, np.argsort(times, kind="stable") if time else None, reading, notes)
+    is_weighted = watch.has_labels and np.ptp(watch.labelled.truth.weight) > 0
+    findings, trained = (
+        watch.findings(),
+        model.diagnosis.score if is_weighted else watch.expected.unweighted or model.diagnosis.score,
+    )
+    score, metrics, scoring, words = _score(model, watch, trained)
     groups = attempt("the fairness", lambda: _fairness(model, watch, cells, rows, reading, notes), notes)
     names = [column.name for column in model.encoder.columns]
     moved = [names.index(name) for finding in findings for name in finding.columns]
-    times, by = _times(cells, rows, time, reading)
     history = attempt("the course over time", lambda: over_time(watch, times, by, moved, trained.value), notes)
-    judgement, every = _judge(model, watch, findings), by_severity(findings + groups.findings)
+    judgement, every = _judge(watch, findings), by_severity(findings + groups.findings)
     warnings = [each for each in every if each.severity != "note"]
     summary = [
         ("Score", words),
-        ("Against", f"{with_interval(trained)} in training"),
+        (
+            "Against",
+            f"{with_interval(trained)} in training" + ", without its weights" * (trained is watch.expected.unweighted),
+        ),
         ("Verdict", judgement.sentence),
         *(("Fault" if each.severity == "critical" else "Warning", each.message) for each in warnings[:_MOST_WARNINGS]),
         *[("Warning", f"The report has {len(warnings) - _MOST_WARNINGS:,} more.")] * (len(warnings) > _MOST_WARNINGS),
@@ -87,28 +97,34 @@ def corrected(model: "TableModel", predicted: Floats) -> Floats:
     return priors.corrected(predicted, model.expectations.means, priors.estimated(predicted, model.expectations))
 
 
-def _watch(model: "TableModel", cells: Cells, reading: Reading, notes: Notes) -> tuple[Watch, Ints]:
+def _sample(model: "TableModel", cells: Cells) -> Ints:
     if cells.frame.is_empty():
         raise InputError(f"{cells.name} has no rows.")
-    encoder, reads_terms = model.encoder, model.predictor.reads_terms
-    n_rows = min(_MOST_TEXTS if reads_terms else _MOST_ROWS, _MOST_CELLS // len(encoder.owners) + 1_000)
-    rows, (typed, unreadable) = at_most(np.arange(len(cells.frame)), n_rows, 0), _typed(model, cells, reading, notes)
-    typed, scored = typed[rows], Scored(rows[:0], model.truth_of(np.empty(0), np.empty(0), rows[:0]), np.empty(0))
-    inputs = encoder.inputs(typed, reads_terms)
+    most_rows = _MOST_TEXTS if model.predictor.reads_terms else _MOST_ROWS
+    return at_most(np.arange(len(cells.frame)), min(most_rows, _MOST_CELLS // len(model.encoder.owners) + 1_000), 0)
+
+
+def _watch(
+    model: "TableModel", cells: Cells, rows: Ints, by_time: Ints | None, reading: Reading, notes: Notes
+) -> Watch:
+    typed, unreadable = _typed(model, cells, reading, notes)
+    typed, some = typed[rows], replace(cells, frame=cells.frame[rows], lines=None)
+    inputs = model.encoder.inputs(typed, model.predictor.reads_terms)
     predicted = model.predictor.predict(inputs)
-    if (
-        cells.match([model.target.column.name])[0]
-        and not np.isnan(y := labelled.targets(cells, model.target, reading, notes)[rows]).all()
-    ):
-        some = replace(cells, frame=cells.frame[rows], lines=None if cells.lines is None else cells.lines[rows])
-        weight, group = (name and cells.match([name])[0] for name in (model.weight, model.group))
+    target, weight, group = (
+        name and cells.match([name])[0] for name in (model.target.column.name, model.weight, model.group)
+    )
+    groups = labelled.numbered(categories.as_text(some.frame[group])) if group else None
+    y = labelled.targets(cells, model.target, reading, notes)[rows] if target else np.full(len(rows), np.nan)
+    scored = Scored(rows[:0], model.truth_of(y[:0], y[:0], rows[:0]), predicted[:0])
+    if not np.isnan(y).all():
+        if weight and some.frame[weight].filter(~np.isnan(y)).has_nulls():
+            notes.add(f"Some rows lack their {weight!r}, so all count alike.")
+            weight = None
         new = labelled.select(some, typed, y, weight, group, reading, Notes(is_silent=True))
-        scored = Scored(
-            new.rows, model.truth_of(new.y, new.weight, _units(new, watch_copies=group is None)), predicted[new.rows]
-        )
-    return Watch(
-        model.profile, model.expectations, encoder, model.predictor.predict, inputs, predicted, scored, unreadable
-    ), rows
+        scored = Scored(new.rows, model.truth_of(new.y, new.weight, _units(new, group is None)), predicted[new.rows])
+    parts = model.profile, model.expectations, model.encoder, model.predictor.predict
+    return Watch(*parts, inputs, predicted, scored, unreadable, groups, by_time)
 
 
 def _units(new: labelled.Labelled, watch_copies: bool) -> Ints:
@@ -146,8 +162,8 @@ def _typed(
         return typed, faults
 
 
-def _score(model: "TableModel", watch: Watch) -> tuple[Estimate, dict[str, Estimate], Chapter, str]:
-    truth, trained = watch.labelled.truth, model.diagnosis.score
+def _score(model: "TableModel", watch: Watch, trained: Estimate) -> tuple[Estimate, dict[str, Estimate], Chapter, str]:
+    truth = watch.labelled.truth
     title, some = METRICS[truth.metric].title, watch.labelled.at_most(_MOST_SCORED)
     if watch.has_labels and (truth.metric == truth.loss or np.ptp(some.truth.y)):
         found = evaluate(some.truth, some.predicted)
@@ -178,50 +194,50 @@ def _score(model: "TableModel", watch: Watch) -> tuple[Estimate, dict[str, Estim
     return score, {truth.metric: score}, Chapter((f"Estimated {title}: {with_interval(score)}.", limit)), words
 
 
-def _judge(model: "TableModel", watch: Watch, findings: tuple[Finding, ...]) -> Judgement:
+def _judge(watch: Watch, findings: tuple[Finding, ...]) -> Judgement:
     kinds = {finding.kind for finding in findings if finding.severity != "note"}
     n_needed = watch.expected.labels_needed(watch.labelled.truth.power)
-    label = Advice(
-        f"Label about {n_needed:,} rows, drawn at random, to know the loss to within a tenth.",
-        None,
-        "add the target and monitor again",
-    )
-    labels, retrain = (
-        (label,) * (len(watch.labelled.rows) < n_needed),
-        Advice("Retrain on recent rows.", None, "whyfit train"),
-    )
+    wanted = f"Label about {n_needed:,} rows, drawn at random, to know the loss to within a tenth."
+    label, nothing = Advice(wanted, None, "add the target and monitor again"), Advice("Do nothing.", None, NO_CHANGE)
+    labels = (label,) * (not watch.has_labels)
     if watch.faults:
-        names = [finding.columns[0] for finding in watch.faults.values()]
         fix = Advice(
-            f"Fix the feed of {joined(names[:4] + ['others'] * (len(names) > 4))}. Do not retrain on these rows.",
-            None,
-            "fix the feed",
+            f"Fix the feed of {_names(watch.faults.values())}. Do not retrain on these rows.", None, "fix the feed"
         )
         return Judgement("suspect", "Broken input: the predictions for these rows cannot be trusted.", (fix,))
+    large = [each for each in findings if each.kind == "covariate_shift" and each.evidence["size"] >= _LARGE_SHIFT]
+    checks = (
+        (Advice(f"Check the feed of {_names(large)}: so large a shift may be a fault.", None, "check the feed"),)
+        if large
+        else ()
+    )
     if "concept_drift" in kinds:
-        return Judgement("suspect", "The model is out of date: it is more often wrong than it should be.", (retrain,))
+        retrain = Advice(
+            "If it is sound, retrain on recent rows." if large else "Retrain on recent rows.", None, "whyfit train"
+        )
+        return Judgement("suspect", "The model is more often wrong than it should be.", (*checks, retrain))
     if "label_shift" in kinds:
-        correct = Advice(
-            "Correct the probabilities for the new shares.", None, "whyfit monitor MODEL FILE --corrected OUT"
-        )
-        verdict = "good" if watch.has_labels else "cannot_tell"
-        return Judgement(verdict, "The classes come in other shares, so the probabilities are off.", (correct, *labels))  # type: ignore[arg-type]
-    nothing = Advice("Do nothing.", None, "no change")
-    if kinds and (not watch.excess or watch.excess.high > 0.25):
+        correct = Advice("Correct the probabilities for the new shares.", None, "whyfit monitor --corrected FILE")
         return Judgement(
-            "cannot_tell", "The rows have shifted. Only labels can tell whether the model has suffered.", (label,)
+            "suspect", "The classes come in other shares, so the probabilities are off.", (correct, *labels)
         )
+    if kinds and (not watch.excess or watch.excess.high > _HARMLESS):
+        cause = "The rows have shifted. Only" if "covariate_shift" in kinds else "Only a random sample of"
+        return Judgement("cannot_tell", f"{cause} labels can tell whether the model has suffered.", (*checks, label))
     if kinds:
         return Judgement(
-            "good", "The rows have shifted, but the model is as right as it was for such rows.", (nothing,)
+            "good", "The rows have shifted, but the model is as right as it was for such rows.", checks or (nothing,)
         )
     if len(watch.inputs) < _FEW_ROWS:
         return Judgement(
-            "cannot_tell",
-            "Cannot tell: there are too few rows.",
-            (Advice("Wait for more rows.", None, "monitor again"),),
+            "cannot_tell", "Cannot tell: there are too few rows.", (Advice("Wait for more.", None, NO_CHANGE),)
         )
-    return Judgement("good", "No change was found.", (nothing, *labels * (len(watch.labelled.rows) < FEWEST_LABELS)))
+    return Judgement("good", "No change was found.", (nothing, *labels))
+
+
+def _names(findings: Iterable[Finding]) -> str:
+    names = [finding.columns[0] for finding in findings]
+    return joined(names[:4] + ["others"] * (len(names) > 4))
 
 
 def _changes(findings: tuple[Finding, ...]) -> Chapter:

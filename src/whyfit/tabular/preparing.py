@@ -28,6 +28,7 @@ MIN_ROWS = 20
 _TEST_SHARE, _ENOUGH_TEST_ROWS = 0.2, 12_000
 _STRETCHES = 150  # of time, which are resampled whole: 30 in the test rows
 _FEWEST_STRETCHES = 8
+_SPELLED_ROWS = 50_000
 _WHY_USELESS = {"identifier": "an identifier", "constant": "constant"}
 
 
@@ -85,6 +86,7 @@ class Prepared:
     sensitive: list[pl.Series]
     unused_ids: list[pl.Series]  # of columns that the model does not use
     fingerprint: str
+    written: pl.DataFrame  # some of the cells, before their spellings were merged
     overlaps: tuple[Finding, ...]  # of a test file with the table
     has_spare_rows: bool = False  # which are neither for development nor for testing
     dependences: tuple[Dependence, ...] | None = None  # until they are measured
@@ -93,6 +95,13 @@ class Prepared:
     @property
     def has_test_file(self) -> bool:
         return bool(self.test[0] >= self.layout.n_rows)
+
+    @property
+    def groups(self) -> Ints | None:
+        """A number for each row's group, given or found."""
+        if self.apart and self.apart.role == "group":
+            return self.apart.values
+        return self.layout.units if self.roles.group else None
 
     @property
     def all_rows(self) -> Ints:
@@ -180,6 +189,7 @@ def prepare(
         sensitive=given.columns(roles.sensitive, roles.types, sources, reading),
         unused_ids=[cells.frame[name].gather(sources[0][1]) for name in ids],
         overlaps=tuple(overlaps),
+        written=cells.frame[:: len(cells.frame) // _SPELLED_ROWS + 1],
         fingerprint=given.fingerprint(cells, roles.target),
     )
 

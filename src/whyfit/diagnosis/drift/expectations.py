@@ -27,6 +27,7 @@ class Expectations:
     cap: float
     doubt: float  # the reach of the interval of the mean error, as a share of it
     variation: float  # a row's loss's standard deviation, over its mean
+    unweighted: Estimate | None  # the test score with all rows alike, if training had weights
 
     def __post_init__(self) -> None:
         require(self.means, np.float64, None)
@@ -37,7 +38,7 @@ class Expectations:
             raise ValueError("the expectations are not well formed")
 
     @staticmethod
-    def fit(held_out: Scored, like_new: Scored) -> "Expectations":
+    def fit(held_out: Scored, like_new: Scored, unweighted: Estimate | None) -> "Expectations":
         """`like_new` are those of the held-out rows whose errors new rows will share."""
         truth, outputs = like_new.truth, held_out.predicted.reshape(len(held_out.rows), -1)
         hardness, losses = _hardness(like_new.predicted), truth.row_losses(like_new.predicted, 1e-6)
@@ -63,6 +64,7 @@ class Expectations:
             cap,
             float(doubt),
             float(variation),
+            unweighted,
         )
 
     def excess(self, truth: Truth, predicted: Floats) -> Estimate:

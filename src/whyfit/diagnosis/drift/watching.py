@@ -11,6 +11,7 @@ from whyfit.core.intervals import Estimate
 from whyfit.data.splits import at_most
 from whyfit.diagnosis.drift import columns, priors
 from whyfit.diagnosis.drift.expectations import Expectations
+from whyfit.diagnosis.drift.faults import faults
 from whyfit.diagnosis.drift.profile import Profile, shares_of
 from whyfit.diagnosis.truth import Scored
 from whyfit.features.encoding import Encoder
@@ -22,6 +23,8 @@ FEWEST_LABELS = 30
 
 _DRIFTED, _FAILED = 0.12, 0.3  # of the expected error
 _SURE = 1.3  # times the reach of a 95% interval
+_CHOSEN = 0.4  # standard deviations of the predictions
+_LATEST = (150, 1_000, 10_000)  # rows
 _EFFECT_ROWS, _MOST_RANKED = 400, 30
 
 
@@ -35,10 +38,12 @@ class Watch:
     predicted: Floats
     labelled: Scored  # its rows are positions in `inputs`; it may have none
     unreadable: dict[int, Finding]  # by the user's column
+    groups: Ints | None
+    by_time: Ints | None  # the rows from the earliest to the latest, where that is known
 
     @cached_property
     def n_rows(self) -> float:
-        return self.profile.worth(self.inputs.X)
+        return self.profile.worth(self.inputs.X, self.groups)
 
     @cached_property
     def bins(self) -> Ints:
@@ -48,13 +53,32 @@ class Watch:
     def shares(self) -> Floats:
         return shares_of(self.bins)
 
+    @cached_property
+    def has_chosen_labels(self) -> bool:
+        """Whether the rows with a label differ from the others, as when only complaints come back."""
+        outputs, is_in = (
+            self.predicted.reshape(len(self.inputs), -1),
+            np.isin(np.arange(len(self.inputs)), self.labelled.rows),
+        )
+        if is_in.sum() < FEWEST_LABELS or is_in.mean() > 0.9:
+            return False
+        gaps = np.abs(outputs[is_in].mean(axis=0) - outputs[~is_in].mean(axis=0)) / (outputs.std(axis=0) + 1e-12)
+        return bool(gaps.max() > max(_CHOSEN, 4 * np.sqrt(1 / is_in.sum() + 1 / (~is_in).sum())))
+
     @property
     def has_labels(self) -> bool:
-        return len(self.labelled.rows) >= FEWEST_LABELS
+        return len(self.labelled.rows) >= FEWEST_LABELS and not self.has_chosen_labels
 
     @cached_property
     def faults(self) -> dict[int, Finding]:
-        return columns.faults(self.profile, self.encoder, self.inputs.X, self.n_rows) | self.unreadable
+        """Older rows would hide an outage that has just begun, so the latest are looked at by themselves too."""
+        X, found = self.inputs.X, dict[int, Finding]()
+        for size in (size for size in _LATEST if self.by_time is not None and 2 * size <= len(X)):
+            latest = X[np.asarray(self.by_time)[-size:]]
+            found |= faults(
+                self.profile, self.encoder, latest, self.profile.worth(latest, None), f"In the latest {size:,} rows, "
+            )
+        return found | faults(self.profile, self.encoder, X, self.n_rows) | self.unreadable
 
     @cached_property
     def priors(self) -> Floats:
@@ -79,7 +103,7 @@ class Watch:
 
     @property
     def has_label_shift(self) -> bool:
-        return self.moved_class is not None and not self.shifts
+        return self.moved_class is not None and not (self.shifts and len(self.profile.priors) > 1)
 
     @cached_property
     def excess(self) -> Estimate | None:
@@ -92,7 +116,19 @@ class Watch:
         return min((self.expected.excess(truth, predicted) for predicted in options), key=lambda each: each.value)
 
     def findings(self) -> tuple[Finding, ...]:
-        return (*self.faults.values(), *self._concept_drift(), *self._label_shift(), *self._covariate_shifts())
+        return (
+            *self.faults.values(),
+            *self._concept_drift(),
+            *self._label_shift(),
+            *self._covariate_shifts(),
+            *self._chosen_labels(),
+        )
+
+    def _chosen_labels(self) -> list[Finding]:
+        message = "The rows that have a label are unlike the others, so their labels were not used."
+        return [
+            Finding("chosen_labels", "warning", (), message, {"n_labelled": len(self.labelled.rows)})
+        ] * self.has_chosen_labels
 
     @cached_property
     def _counted(self) -> Floats:
@@ -129,10 +165,10 @@ class Watch:
             f"{short(classes[moved])} {'is' if self._is_counted else 'seems to be'} {self.priors[moved]:.1%} of the "
             f"rows, against {before[moved]:.1%} in training."
         )
-        message += " The shifted columns may be the cause." * bool(self.shifts)
+        message += " The shifted columns may be the cause." * (not self.has_label_shift)
         evidence = {"now": dict(zip(classes, self.priors.tolist(), strict=True)), "is_counted": self._is_counted}
         evidence["before"] = dict(zip(classes, before.tolist(), strict=True))
-        return [Finding("label_shift", "note" if self.shifts else "warning", (), message, evidence)]
+        return [Finding("label_shift", "warning" if self.has_label_shift else "note", (), message, evidence)]
 
     def _covariate_shifts(self) -> list[Finding]:
         """Those that move the predictions most come first."""

@@ -43,7 +43,11 @@ def encoded(feature: Feature, cells: Value) -> Value:
 def spellings(feature: Feature) -> dict[str, int]:
     """Each category's code under its usual spellings. ONNX cannot fold case and spaces as whyfit does."""
     levels = feature.levels
-    written = ["", *(form(level) for form in (str, str.lower, str.upper, str.title) for level in levels)]
+    written = [
+        "",
+        *feature.spellings,
+        *(form(level) for form in (str, str.lower, str.upper, str.title) for level in levels),
+    ]
     written += [f"{level}.0" for level in levels]
     codes = categories.positions(pl.Series(written), levels).tolist()
     return {spelling: code for spelling, code in zip(written, codes, strict=True) if code != categories.UNKNOWN}
