@@ -65,6 +65,13 @@ def test_the_verdict_is_right_and_the_remedy_works_as_written(estimator, make, v
     assert gains == sorted(gains, reverse=True)
 
 
+def test_more_rows_are_not_expected_to_help_a_stump():
+    table = noisy_line(300, 3, noise=1.5).with_columns(pl.col("y") > 0.8)
+    diagnosis = whyfit.diagnose(DecisionTreeClassifier(max_depth=1), table, "y")
+    curve = diagnosis.learning_curves["rows"]
+    assert diagnosis.forecast[1].score.value >= diagnosis.score.value * curve.training[-1] / curve.validation[-1]
+
+
 def test_the_right_model_is_at_its_limit_and_is_left_as_it_was():
     estimator = make_pipeline(StandardScaler(), LinearRegression()).fit([[0.0], [1.0]], [0.0, 1.0])
     before = pickle.dumps(estimator)

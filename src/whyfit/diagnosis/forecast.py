@@ -30,6 +30,7 @@ class Trend(NamedTuple):
     growth: float  # of the rows
     ratio: Estimate  # of the shortfall before that to the shortfall after
     reach: float = 1.0  # the share of the test rows' shortfall that the validation rows have too
+    most: float = 1.0  # that any number of rows can remove
 
     @staticmethod
     def of(validation: Truth, fewer: Trial[Any], whole: Trial[Any], metric: str) -> "Trend":
@@ -47,7 +48,7 @@ class Trend(NamedTuple):
 
         def gain(ratio: float) -> float:
             power = min(max(_POWER, math.log(ratio, self.growth)), _STEEPEST)
-            return float(min((ratio - 1) / (self.growth**power - 1), 1) * (1 - factor**-power) * self.reach)
+            return float(min((ratio - 1) / (self.growth**power - 1), self.most) * (1 - factor**-power) * self.reach)
 
         return Estimate(max(gain(self.ratio.value), 0.0), gain(self.ratio.low), max(gain(self.ratio.high), 0.0))
 

@@ -104,15 +104,8 @@ class Remedies:
             self.curves[dial.name] = curve(self.bench, sorted(trials), [trials[value] for value in sorted(trials)])
 
     def best(self, kinds: Sequence[Kind]) -> Estimate | None:
-        """The surest gain among these kinds. Where the test rows contradict one, it is theirs."""
-        gains = (
-            each.confirmed
-            if each.confirmed and each.confirmed.high < each.gain.low and each.confirmed.low <= 0
-            else each.gain
-            for each in self.outcomes
-            if each.remedy in kinds
-        )
-        return max(gains, key=lambda gain: gain.low, default=None)
+        """The surest gain among these kinds."""
+        return max((_in_all(each) for each in self.outcomes if each.remedy in kinds), key=lambda g: g.low, default=None)
 
     def chapter(self) -> Chapter:
         ranked = sorted(self.outcomes, key=lambda outcome: outcome.loss)
@@ -161,7 +154,7 @@ class Remedies:
             if not math.isfinite(trial.loss):
                 raise ValueError("its loss is not a number")
             gain, confirmed = self.bench.gain(self.base, trial), None
-            if gain.low > 0 and gain.value >= _WORTH_DOING:
+            if gain.low > -gain.value / 2 and gain.value >= _WORTH_DOING:  # nine to one that it is real
                 rows = np.tile(thinned(self.test), len(trial.predictors))
                 confirmed = self.bench.truth.take(rows).gain(self._base_on_test, self._on_test(trial))
         except Exception as error:  # noqa: BLE001  (a user's estimator may refuse a setting in any way)
@@ -182,6 +175,16 @@ class Remedies:
     @cached_property
     def _constant_loss(self) -> float:
         return self.bench.validation.loss_of(self.bench.validation.constant())
+
+
+def _in_all(outcome: Outcome) -> Estimate:
+    """Both measurements, each by its precision; or the test rows', where they contradict the other."""
+    first, second = outcome.gain, outcome.confirmed
+    if second is None or (second.high < first.low and second.low <= 0):
+        return second or first
+    precisions = [1 / max((each.high - each.low) / 2, 1e-9) ** 2 for each in (first, second)]
+    value, reach = float(np.average([first.value, second.value], weights=precisions)), sum(precisions) ** -0.5
+    return Estimate(value, value - reach, value + reach)
 
 
 def _within(gain: Estimate) -> tuple[float, float]:

@@ -50,13 +50,7 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> 
     prepared, (validation, test, held_out) = job.prepared, found.scored(job, threshold)
     truth = test.truth
     evaluation, shuffled = evaluate(test.truth, test.predicted), validation.truth.score(validation.predicted)
-    pair = found.quarter_and_all or found.by_rows[1::2]
-    trend, of_loss = (
-        forecast.Trend.of(validation.truth, pair[0], pair[1], name) for name in (truth.metric, truth.loss)
-    )
-    if prepared.apart:  # more rows do not close the gap between shuffled rows and the harder ones
-        reach = min(validation.truth.loss_of(validation.predicted) / (truth.loss_of(test.predicted) or 1.0), 1.0)
-        trend, of_loss = trend._replace(reach=reach), of_loss._replace(reach=reach)
+    trend, of_loss = (_trend(job, found, test, name) for name in (truth.metric, truth.loss))
     from_rows = of_loss.measured_gain(2)
     score = _widened(evaluation.score, shuffled, job, found, from_rows)
     evaluation = replace(evaluation, score=score, metrics=evaluation.metrics | {truth.metric: score})
@@ -117,6 +111,18 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> 
         summary=reporting.summary(prepared, found, lines, from_rows, forecasts[0]),
         sections=(*sections, *reporting.closing_sections(job, found)),
     )
+
+
+def _trend(job: Job, found: Found, test: Scored, metric: str) -> forecast.Trend:
+    (fewer, whole), validation = found.quarter_and_all or found.by_rows[1::2], job.bench.validation
+    trend = forecast.Trend.of(replace(validation, threshold=test.truth.threshold), fewer, whole, metric)
+    if job.prepared.apart:  # more rows do not close the gap between shuffled rows and the harder ones
+        trend = trend._replace(
+            reach=min(validation.loss_of(found.of_validation) / (test.truth.loss_of(test.predicted) or 1), 1)
+        )
+    if job.options.is_foreign:  # its capacity does not grow with the rows
+        trend = trend._replace(most=max(1 - whole.training_loss / (whole.loss or 1.0), 0.0))
+    return trend
 
 
 def _curves(job: Job, found: Found) -> dict[str, Curve]:

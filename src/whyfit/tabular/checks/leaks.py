@@ -25,7 +25,7 @@ from whyfit.tabular.checks.baselines import Alone, alone, constant
 from whyfit.tabular.job import Job
 
 # Shares, for classes and for numbers: whatever the other columns do; if it far outdoes them; if it is a blurred copy.
-_ANYHOW, _UNRIVALLED, _AS_A_COPY = (0.92, 0.985), (0.75, 0.97), (0.35, 0.75)
+_ANYHOW, _UNRIVALLED, _AS_A_COPY = (0.92, 0.985), (0.75, 0.97), (0.35, 0.88)
 _MISSED, _OUTDONE = 0.2, 0.4  # of the other columns' loss: that it removes with them, and alone
 _UNRELATED, _ROWS_TO_SHOW_IT, _COLUMNS_TO_SHOW_IT = 0.07, 400, 4  # a correlation
 _HOLDS = 0.6  # of its gain, on the test rows
