@@ -77,9 +77,9 @@ def check_table_destination(out: Path | None, *inputs: str | Path) -> None:
 
 
 def check_destination(out: Path, *inputs: str | Path | None, suffix: str = "") -> None:
-    if suffix and out.is_file() and out.suffix.lower() != suffix:
-        raise InputError(f"Writing {str(out)!r} would replace a file of another kind. Name a {suffix} file.")
     check_writable(out)
     for source in (Path(source) for source in inputs if source):
         if out.is_file() and source.is_file() and out.samefile(source):
             raise InputError(f"Writing {str(out)!r} would replace an input of this command. Give another --out.")
+    if suffix and out.is_file() and out.suffix.lower() != suffix:
+        raise InputError(f"Writing {str(out)!r} would replace a file of another kind. Name a {suffix} file.")
