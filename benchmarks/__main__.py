@@ -1,40 +1,39 @@
 """Run the races and print their tables as Markdown: `python -m benchmarks [RACE ...] [--only PATTERN]`."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-
-from benchmarks import boosting, commands, diagnosis, learners, monitoring, portfolio, reading, serving, shap_values
 
 FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
 
 
+def call(module: str, function: str, *arguments: object) -> None:
+    """A module is imported only for its own races, so that its peers add nothing to the others' memory."""
+    getattr(import_module(f"benchmarks.{module}"), function)(*arguments)
+
+
 def contest(family: str, pattern: str) -> None:
-    learners.run(import_module(f"benchmarks.{family}").CONTESTS, pattern)
+    call("learners", "run", import_module(f"benchmarks.{family}").CONTESTS, pattern)
 
 
-RACES = {
-    "boosting": boosting.fitting,
-    "memory": boosting.memory,
-    "reading": reading.reading,
-    "start": commands.start_up,
-    "train": partial(portfolio.against_autogluon, None),
-    "train-10": partial(portfolio.against_autogluon, 10),
-    "train-60": partial(portfolio.against_autogluon, 60),
-    "deadline": commands.deadline,
-    "honesty": portfolio.honesty,
-    "one-row": portfolio.one_row,
-    "text": portfolio.text,
-    "faults": diagnosis.faults,
-    "real-leaks": diagnosis.real_leaks,
-    "forecast": diagnosis.forecast,
-    "advice": diagnosis.advice,
-    "labels": diagnosis.labels,
-    "shap": shap_values.run,
-    "monitor": monitoring.run,
-    "serve": serving.run,
+RACES: dict[str, Callable[[str], None]] = {
+    "boosting": partial(call, "boosting", "fitting"),
+    "memory": partial(call, "boosting", "memory"),
+    "reading": partial(call, "reading", "reading"),
+    "start": partial(call, "commands", "start_up"),
+    "train": partial(call, "portfolio", "against_autogluon", None),
+    "train-10": partial(call, "portfolio", "against_autogluon", 10),
+    "train-60": partial(call, "portfolio", "against_autogluon", 60),
+    "deadline": partial(call, "commands", "deadline"),
+    **{name: partial(call, "portfolio", name.replace("-", "_")) for name in ("honesty", "one-row", "text")},
+    **{name: partial(call, "diagnosis", name.replace("-", "_")) for name in ("faults", "real-leaks", "forecast")},
+    **{name: partial(call, "diagnosis", name) for name in ("advice", "labels")},
+    "shap": partial(call, "shap_values", "run"),
+    "serve": partial(call, "serving", "run"),
+    "monitor": partial(call, "monitoring", "run"),
     **{name: partial(contest, name) for name in FAMILIES},
-    "learners-memory": partial(learners.memory, [f"benchmarks.{name}" for name in FAMILIES]),
+    "learners-memory": partial(call, "learners", "memory", [f"benchmarks.{name}" for name in FAMILIES]),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
