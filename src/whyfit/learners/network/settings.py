@@ -42,4 +42,5 @@ class Settings:
     tolerance: float = 1e-4  # for L-BFGS, on the gradient
     patience: float = 10
     stop_on: Literal["loss", "score"] = "loss"  # the score is accuracy or R²
+    is_single: bool = False  # float32 on a small table too, so that only one kernel is compiled
     seed: int = 0

@@ -55,7 +55,7 @@ class Trainer:
         if self.loss.link == "identity":
             self.targets = Scaling.of_targets(y, weight)
         is_extreme = not (self.columns.is_idle and self.targets.is_idle)
-        self.dtype: Any = np.float32 if len(y) > _SMALL_TABLE else np.float64
+        self.dtype: Any = np.float32 if len(y) > _SMALL_TABLE or settings.is_single else np.float64
         if is_extreme and not settings.rescale:
             self.columns, self.targets, self.dtype = Scaling.none(X.shape[1]), Scaling.none(1), np.float64
 

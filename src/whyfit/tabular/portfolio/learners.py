@@ -119,6 +119,7 @@ class Network:
             n_epochs=n_epochs,
             tolerance=0.0,
             patience=max(n_epochs // 2, 4),
+            is_single=True,
             seed=rows.seed,
         )
         (X, y, weight, validation), seconds = _with_held_out(rows), self.step_seconds(Shape.of(rows))
