@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from whyfit.core.errors import InputError
+from whyfit.core.errors import InputError, counted
 from whyfit.core.notes import Notes
 from whyfit.data import categories, schema
 from whyfit.data.cells import Cells, Reading
@@ -82,6 +82,11 @@ def tags(data: Any, **reading: Unpack[Reading]) -> pl.DataFrame:
     tagged = (
         pl.DataFrame({"tag": words, "share_of_loss": shares}).with_row_index("row").explode("tag", empty_as_null=True)
     )
+    if len(lacking := shares.is_between(0, 1).fill_null(False).not_().arg_true()):
+        notes.add(
+            f"Left out {counted(len(lacking), 'row')} without a share of the loss, first in {cells.place(lacking[0])}."
+        )
+    tagged = tagged.filter(pl.col("share_of_loss").is_between(0, 1))
     if not tagged["tag"].count():
         raise InputError(
             f"No row of {cells.name} has a tag yet. Write one into the 'tag' column for each kind of mistake."
