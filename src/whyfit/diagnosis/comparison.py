@@ -1,6 +1,5 @@
 """One model's predictions against those of others, on the same rows."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from whyfit.core.metrics import METRICS
 from whyfit.diagnosis.evaluation import metrics_for
 from whyfit.diagnosis.truth import Truth
 from whyfit.report import text
-from whyfit.report.diagnosis import Comparison
+from whyfit.report.diagnosis import Comparison, as_json
 from whyfit.report.sections import Table
 
 
@@ -46,7 +45,7 @@ class Duel:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return dict(json.loads(json.dumps(asdict(self))))
+        return as_json(asdict(self))
 
     def __repr__(self) -> str:
         rows = tuple(

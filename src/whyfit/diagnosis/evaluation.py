@@ -1,6 +1,5 @@
 """Every metric for one set of predictions, with its curves."""
 
-import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from whyfit.data.splits import slices_of
 from whyfit.diagnosis.chapter import Chapter
 from whyfit.diagnosis.truth import Truth
 from whyfit.report import text
+from whyfit.report.diagnosis import as_json
 from whyfit.report.sections import Line, LinePlot, MatrixPlot, Plot, Table
 
 _CURVE_POINTS = 100
@@ -38,7 +38,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         curves = {name: {"x": line.x, "y": line.y} for name, line in self.curves.items()}
-        return dict(json.loads(json.dumps(asdict(self) | {"curves": curves})))
+        return as_json(asdict(self) | {"curves": curves})
 
     def chapter(self, rows: str = "the test rows") -> Chapter:
         plots: list[Plot] = []

@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,6 +12,11 @@ from whyfit.report import text
 from whyfit.report.sections import Section
 
 Verdict = Literal["suspect", "no_signal", "high_bias", "high_variance", "both", "at_limit", "good", "cannot_tell"]
+
+
+def as_json(fields: dict[str, Any]) -> dict[str, Any]:
+    """With lists for tuples, as a program that reads `--json` gets them."""
+    return dict(json.loads(json.dumps(fields)))
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Advice:
     action: str
     gain: Estimate | None  # the share of the loss that it would remove, where a trial can tell
     how: str
+
+
+def next_lines(advice: Iterable[Advice]) -> list[tuple[str, str]]:
+    """The steps as a summary's last lines."""
+    return [("Next" * (i == 1), f"{i}. {step.action}") for i, step in enumerate(advice, 1)]
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ class Diagnosis:
         """What `--json` prints."""
         fields = asdict(replace(self, summary=(), sections=()))
         del fields["summary"], fields["sections"]
-        return dict(json.loads(json.dumps(fields)))
+        return as_json(fields)
 
     def to_html(self) -> str:
         """One page that needs no other file and no network."""

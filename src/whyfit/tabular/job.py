@@ -45,7 +45,7 @@ class Job:
         """The user's column that each encoded one comes from."""
         return self.encoder.owners
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.encoder.columns]
 

@@ -24,7 +24,7 @@ from whyfit.diagnosis.evaluation import evaluate
 from whyfit.diagnosis.fairness import fairness
 from whyfit.diagnosis.truth import Scored
 from whyfit.diagnosis.verdict import NO_CHANGE, Judgement
-from whyfit.report.diagnosis import Advice, Diagnosis, Finding
+from whyfit.report.diagnosis import Advice, Diagnosis, Finding, next_lines
 from whyfit.report.sections import Bar, BarPlot
 from whyfit.report.text import joined, short, with_interval
 from whyfit.tabular import given, labelled
@@ -63,7 +63,7 @@ def monitor(model: "TableModel", cells: Cells, time: str | None, reading: Readin
         ("Verdict", judgement.sentence),
         *(("Fault" if each.severity == "critical" else "Warning", each.message) for each in warnings[:_MOST_WARNINGS]),
         *[("Warning", f"The report has {len(warnings) - _MOST_WARNINGS:,} more.")] * (len(warnings) > _MOST_WARNINGS),
-        *(("Next" * (i == 1), f"{i}. {step.action}") for i, step in enumerate(judgement.advice, 1)),
+        *next_lines(judgement.advice),
     ]
     chapters = {"What has changed?": _changes(findings), "The score": scoring, "Over time": history, "Fairness": groups}
     chapters["How the rows were read"] = Chapter(tuple(notes.messages[:200]))
@@ -122,15 +122,16 @@ def _watch(
             notes.add(f"Some rows lack their {weight!r}, so all count alike.")
             weight = None
         new = labelled.select(some, typed, y, weight, group, reading, Notes(is_silent=True))
-        scored = Scored(new.rows, model.truth_of(new.y, new.weight, _units(new, group is None)), predicted[new.rows])
+        units = _copies(new) if group is None else new.units
+        scored = Scored(new.rows, model.truth_of(new.y, new.weight, units), predicted[new.rows])
     parts = model.profile, model.expectations, model.encoder, model.predictor.predict
     return Watch(*parts, inputs, predicted, scored, unreadable, groups, by_time)
 
 
-def _units(new: labelled.Labelled, watch_copies: bool) -> Ints:
+def _copies(new: labelled.Labelled) -> Ints:
     """A row that was sent many times is one piece of evidence, unless most rows are alike anyway."""
     _, firsts, copies = np.unique(new.typed.hash_rows().to_numpy(), return_index=True, return_inverse=True)
-    return np.asarray(firsts[copies]) if watch_copies and len(firsts) >= 10 * _FEW_ROWS else new.units
+    return np.asarray(firsts[copies]) if len(firsts) >= 10 * _FEW_ROWS else new.units
 
 
 def _typed(

@@ -11,7 +11,7 @@ from whyfit.core.metrics import METRICS
 from whyfit.diagnosis import verdict
 from whyfit.diagnosis.chapter import Chapter
 from whyfit.diagnosis.evaluation import Evaluation
-from whyfit.report.diagnosis import Advice, Curve, Finding, Forecast
+from whyfit.report.diagnosis import Advice, Curve, Finding, Forecast, next_lines
 from whyfit.report.sections import Line, LinePlot, Section, Table
 from whyfit.report.text import effect, figure, percent, short, with_interval
 from whyfit.tabular.job import Job
@@ -72,7 +72,7 @@ def summary(
         ("More rows", f"{outlook}: twice as many would give {with_interval(doubled.score)}."),
         *[("Weak spot", each.message) for each in lines.findings if each.kind == "weak_slice"][:1],
         *_model(found),
-        *(("Next" * (i == 1), f"{i}. {step.action}") for i, step in enumerate(lines.advice[:_MOST_STEPS], 1)),
+        *next_lines(lines.advice[:_MOST_STEPS]),
     )
 
 
