@@ -1,7 +1,10 @@
 import json
+import shutil
+import subprocess
 from html.parser import HTMLParser
 
 import polars as pl
+import pytest
 
 import whyfit
 from tests.tables import customers
@@ -39,6 +42,19 @@ def test_names_and_labels_stay_text():
     assert label in page.text
     assert "<script>$x^$\\x1b[2J alone" in str(diagnosis)
     assert Page(diagnosis._repr_html_()).tags == ["iframe"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_finds_the_verdict_first_and_markup_as_text(tmp_path):
+    table = customers(150).rename({"price": "</text></svg><img src=x>"})
+    diagnosis = whyfit.train(table, "churn", drop="spend", model="linear").diagnosis
+    diagnosis.save_html(path := tmp_path / "report.html")
+    command = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}", "--dump-dom", path.as_uri()]
+    page = Page(subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout)
+    assert ("img" in page.tags, "</text></svg><img src=x>" in page.text) == (False, True)
+    assert page.tags.count("svg") == sum(len(section.plots) for section in diagnosis.sections)
+    assert page.text.index("Verdict") < page.text.index("Next") < page.text.index("Score")
+    assert path.stat().st_size < 1_500_000
 
 
 def test_the_summary_fits_a_screen_and_the_dict_is_json(classifier):
