@@ -2,21 +2,15 @@
 
 import time as clock
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from whyfit.cli import options
 from whyfit.cli.options import File, Json, Seed, Types, text
 from whyfit.cli.output import print_json
-from whyfit.core.errors import InputError, counted
-from whyfit.core.printable import printable
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from whyfit.tabular.labels import LabelsModel
-    from whyfit.tabular.model import TableModel
+from whyfit.cli.results import fit_and_write, named_after
+from whyfit.core.errors import counted
 
 _AROUND_TRAINING = 1.25  # seconds for Python's start, the report and the model file
 
@@ -75,11 +69,10 @@ def train(
         "resample": resample, "unlabelled": unlabelled, "coverage": coverage, "seed": seed, "budget": budget,
         "baseline": baseline, "sensitive": sensitive or (), **options.reading(context),
     }  # fmt: skip
-    stem = Path(Path(file).name.removesuffix(".gz")).stem
-    out = out or Path(f"{'model' if stem in ('', '-') else stem}.whyfit")
+    out = out or named_after(file, ".whyfit")
     token = set_aside.set(clock.perf_counter() - started + _AROUND_TRAINING)
     try:
-        _train_and_write(lambda: train(file, target, **settings), out, [file, test, unlabelled], as_json, started)
+        fit_and_write(lambda: train(file, target, **settings), out, [file, test, unlabelled], as_json, started)
     finally:
         set_aside.reset(token)
 
@@ -101,33 +94,7 @@ def demo(
 
     data = load_breast_cancer()
     table = dict(zip(data.feature_names, data.data.T, strict=True)) | {"diagnosis": data.target_names[data.target]}
-    _train_and_write(lambda: train(table, "diagnosis"), out, [], as_json, started)
-
-
-def _train_and_write(
-    fit: "Callable[[], TableModel | LabelsModel]", out: Path, inputs: list[str | None], as_json: bool, started: float
-) -> None:
-    from whyfit.core.progress import stage
-
-    options.check_destination(out, *inputs)
-    if out.suffix.lower() in (".html", ".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".gz"):
-        raise InputError(f"--out names the model file, such as {out.stem}.whyfit, not a {out.suffix} file.")
-    report = out.with_suffix(".html")
-    if report.is_file() and b"<title>whyfit report</title>" not in report.read_bytes():  # the user's own page
-        report = out.with_name(f"{out.name}.html")
-    options.check_destination(report, *inputs)
-    model = fit()
-    if model.was_interrupted and out.exists():  # an unfinished search does not replace a model
-        out = out.with_suffix(f".interrupted{out.suffix}")
-        report = out.with_suffix(".html")
-    with stage("Writing the report"):
-        model.save(out)
-        model.diagnosis.save_html(report)
-    if as_json:
-        print_json(model.diagnosis.to_dict())
-        return
-    size, seconds = max(out.stat().st_size / 1e6, 0.1), clock.perf_counter() - started
-    print(f"{model.diagnosis}\n\n" + printable(f"Wrote {out} ({size:.1f} MB) and {report} in {seconds:.1f} s."))
+    fit_and_write(lambda: train(table, "diagnosis"), out, [], as_json, started)
 
 
 @options.reads_tables

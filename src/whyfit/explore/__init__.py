@@ -1,0 +1,1 @@
+"""Data without labels: clusters, anomalies, maps, baskets and hidden states."""
