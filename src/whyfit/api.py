@@ -1,7 +1,7 @@
 """The functions that `whyfit` exports."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -11,9 +11,14 @@ from whyfit.data import schema
 from whyfit.data.cells import Reading
 from whyfit.data.reading import read_cells
 
-if TYPE_CHECKING:
-    from whyfit.tabular.labels import LabelsModel
-    from whyfit.tabular.model import TableModel
+_JOBS = {  # the class that each job's file holds
+    "table": "whyfit.tabular.model:TableModel",
+    "labels": "whyfit.tabular.labels:LabelsModel",
+    "clusters": "whyfit.explore.clusters.model:ClusterModel",
+    "anomalies": "whyfit.explore.anomalies.model:AnomalyModel",
+    "components": "whyfit.explore.maps.model:ComponentModel",
+    "states": "whyfit.explore.states.model:StateModel",
+}
 
 
 def read_table(data: Any, *, type: Mapping[str, str] | None = None, **reading: Unpack[Reading]) -> pl.DataFrame:
@@ -35,21 +40,8 @@ def read_table(data: Any, *, type: Mapping[str, str] | None = None, **reading: U
     )
 
 
-def load(path: PathLike) -> "TableModel | LabelsModel":
-    """Open a model file. Nothing in it is run; a damaged, foreign or newer file is refused."""
+def load(path: PathLike) -> Any:
+    """Open a model file of any job. Nothing in it is run; a damaged, foreign or newer file is refused."""
     from whyfit.core import modelfile
 
-    jobs: dict[str, Callable[[], type[TableModel | LabelsModel]]] = {"table": _table_model, "labels": _labels_model}
-    return modelfile.load(path, jobs)
-
-
-def _table_model() -> type["TableModel"]:
-    from whyfit.tabular.model import TableModel
-
-    return TableModel
-
-
-def _labels_model() -> type["LabelsModel"]:
-    from whyfit.tabular.labels import LabelsModel
-
-    return LabelsModel
+    return modelfile.load(path, _JOBS)

@@ -8,6 +8,7 @@ import typer
 from whyfit.cli import options
 from whyfit.cli.options import File, Json, Keep, Model, Out, Seed, text
 from whyfit.cli.output import print_result, write_table
+from whyfit.core.errors import InputError
 from whyfit.core.printable import printable
 
 
@@ -44,10 +45,14 @@ def explain(
     from whyfit.cli import reasons
 
     options.check_table_destination(out, model, file)
-    loaded = load(model)
+    if not hasattr(loaded := load(model), "explain"):
+        raise InputError(f"`explain` is for models that predict a target, not for one of {loaded.job}. Use `predict`.")
     explained = loaded.explain(file, keep or (), label, **options.reading(context))
     if out is None and not as_json and sys.stdout.isatty():
-        print(*map(printable, reasons.lines(explained, len({*(keep or ())}), getattr(loaded, "targets", []))), sep="\n")
+        print(
+            *map(printable, reasons.lines(explained, len({*(keep or ())}), loaded.targets * (len(loaded.targets) > 1))),
+            sep="\n",
+        )
     else:
         write_table(explained, "explanation", out, as_json)
 
@@ -60,7 +65,7 @@ def evaluate(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Score a model on a table that has the true values."""
+    """Score a model on new rows, with their true values if it predicts a target."""
     from whyfit.api import load
 
     print_result(load(model).evaluate(file, seed, **options.reading(context)), as_json)

@@ -23,6 +23,10 @@ File = Annotated[
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Out = Annotated[Path | None, text("A .csv, .tsv, .jsonl or .parquet file; by default CSV on standard output.", "FILE")]
 Keep = Annotated[list[str] | None, text("Copy a column, such as an id, to the output. May be repeated.", "COLUMN")]
+ModelOut = Annotated[
+    Path | None, text("The model file; by default named after FILE. The report goes beside it.", "FILE")
+]
+Drop = Annotated[list[str] | None, text("Leave a column out. May be repeated.", "COLUMN")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Sets every random choice.")]
 Types = Annotated[

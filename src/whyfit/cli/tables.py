@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import File, Json, Seed, Types, text
+from whyfit.cli.options import Drop, File, Json, ModelOut, Seed, Types, text
 from whyfit.cli.output import print_json
 from whyfit.cli.results import fit_and_write, named_after
 from whyfit.core.errors import counted
@@ -20,12 +20,10 @@ def train(
     context: typer.Context,
     file: File,
     target: Annotated[list[str], text("The column to predict. May be repeated.", "COLUMN")],
-    out: Annotated[
-        Path | None, text("The model file; by default named after FILE. The report goes beside it.", "FILE")
-    ] = None,
+    out: ModelOut = None,
     task: Annotated[str | None, text("By default, chosen from the target.", "classification|regression")] = None,
     metric: Annotated[str | None, text("The headline metric; by default log_loss or rmse.", "NAME")] = None,
-    drop: Annotated[list[str] | None, text("Leave a column out. May be repeated.", "COLUMN")] = None,
+    drop: Drop = None,
     types: Types = None,
     weight: Annotated[str | None, text("How much each row counts.", "COLUMN")] = None,
     group: Annotated[str | None, text("Rows that share this value stay on one side of every split.", "COLUMN")] = None,

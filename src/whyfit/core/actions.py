@@ -56,7 +56,8 @@ class Action:
     answer_schemas: Json  # for each of the answer's keys
     examples: Sequence[Json]  # requests that reach all of its kernels; the first has one row
     is_plain: Callable[[Any], bool] = lambda request: False  # whether each row costs no more than that one
-    labels: Labels | None = None  # the one action that has them is the one that is logged
+    labels: Labels | None = None
+    is_logged: bool = False  # at most one action is; its answer has `predictions`, and only it can have labels
 
 
 class Actor(Protocol):

@@ -1,7 +1,8 @@
 """The error that a user can mend, and help in wording it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -38,3 +39,13 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
     if nearest:
         return InputError(f"There is no {what} {name!r}. Did you mean {by_lower_case[nearest[0]]!r}?")
     return InputError(f"There is no {what} {name!r}. Choose from {listing([*by_lower_case.values()], 20)}.")
+
+
+def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    if value is not None and value not in choices:
+        raise unknown(what, value, choices)
+
+
+def check_whole(what: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{what} must be a whole number from {least} up, not {value!r}.")

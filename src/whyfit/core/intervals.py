@@ -86,10 +86,20 @@ def mean_of(values: Array, weight: Floats, units: Ints) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach)
 
 
+def plain_mean(values: Array) -> Estimate:
+    """Of independent rows that count alike."""
+    return mean_of(values, np.ones(len(values)), np.arange(len(values)))
+
+
 def share_of(flags: Array, weight: Floats, units: Ints) -> Estimate:
-    """Wilson's interval, which has a width even where no flag is set. A unit counts as one row of its weight."""
-    share = float(np.average(flags, weights=weight))
-    doubt = Z**2 * float((np.bincount(np.unique(units, return_inverse=True)[1], weight / weight.sum()) ** 2).sum())
+    """A unit counts as one row of its weight."""
+    by_unit = np.bincount(np.unique(units, return_inverse=True)[1], weight / weight.sum())
+    return wilson(float(np.average(flags, weights=weight)), 1 / float((by_unit**2).sum()))
+
+
+def wilson(share: float, n_rows: float) -> Estimate:
+    """Wilson's interval for a share of independent rows, which has a width even where the share is 0."""
+    doubt = Z**2 / n_rows
     middle, reach = share + doubt / 2, math.sqrt(doubt * share * max(1 - share, 0) + doubt**2 / 4)
     low, high = (middle - reach) / (1 + doubt), (middle + reach) / (1 + doubt)
     return Estimate(share, min(max(low, 0.0), share), max(min(high, 1.0), share))

@@ -9,11 +9,12 @@ import dataclasses
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from types import GenericAlias
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -23,8 +24,6 @@ from pydantic_core import core_schema
 from whyfit.core.arrays import Array
 from whyfit.core.errors import InputError
 from whyfit.core.files import PathLike, replacing
-
-M = TypeVar("M")
 
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 64 * 2**20
@@ -55,8 +54,8 @@ def save(path: PathLike, job: str, model: object) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def load(path: PathLike, jobs: Mapping[str, Callable[[], type[M]]]) -> M:
-    """Read a model of one of `jobs`, which maps each job's name to a function that imports its class."""
+def load(path: PathLike, jobs: Mapping[str, str]) -> Any:
+    """Read a model of one of `jobs`, which maps each job's name to its class, as `module:name`."""
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no model file {str(path)!r}.")
@@ -69,7 +68,7 @@ def load(path: PathLike, jobs: Mapping[str, Callable[[], type[M]]]) -> M:
             if manifest["version"] > FORMAT_VERSION or manifest["job"] not in jobs:
                 raise InputError(f"{str(path)!r} was written by a newer whyfit. Upgrade whyfit to open it.")
             arrays = safetensors.numpy.load(_member(path, archive, _ARRAYS))
-        return TypeAdapter(jobs[manifest["job"]]()).validate_python(_restore(manifest["model"], arrays))
+        return TypeAdapter(resolve_name(jobs[manifest["job"]])).validate_python(_restore(manifest["model"], arrays))
     except InputError:
         raise
     except _DAMAGE as error:

@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import polars as pl
 
@@ -86,3 +86,14 @@ def named(columns: Iterable[pl.Series], names: Iterable[object], source: str, no
                 f"{source} has the name {name!r} twice, for columns {kept[name][0]} and {position}. Rename one."
             )
     return pl.DataFrame({name: column for name, (_, column) in kept.items()})
+
+
+def as_list(names: Sequence[str] | str | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(() if names is None else names)
+
+
+def with_kept(cells: Cells, keep: Sequence[str] | str, columns: dict[str, Any]) -> pl.DataFrame:
+    kept = [cells.frame[cells.find(name)] for name in dict.fromkeys(as_list(keep))]
+    if clashes := [column.name for column in kept if column.name in columns]:
+        raise InputError(f"Cannot keep {clashes[0]!r}: the output has a column of that name.")
+    return pl.DataFrame({column.name: column for column in kept} | columns)

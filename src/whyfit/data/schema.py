@@ -7,6 +7,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from whyfit.core import threads
+from whyfit.core.arrays import Ints
 from whyfit.core.errors import InputError, counted, listing, unknown
 from whyfit.core.notes import Notes
 from whyfit.data import categories, kinds, numbers
@@ -15,6 +16,7 @@ from whyfit.data.converting import Converted, Converter, Style
 from whyfit.data.kinds import KINDS, Finding, Kind
 
 _MANY_ROWS = 20_000  # from here, columns are worth a thread each
+_WHY_USELESS = {"identifier": "an identifier", "constant": "constant"}
 
 
 class ColumnError(InputError):
@@ -91,6 +93,36 @@ def apply(columns: Sequence[Column], cells: Cells, reading: Reading, notes: Note
         if len(rows := is_empty.arg_true()):
             notes.add(f"Found {counted(len(rows), 'row')} without any value, first in {cells.place(rows[0])}.")
     return table
+
+
+def usable(
+    cells: Cells, set_aside: Mapping[str, str], types: Mapping[str, str], purpose: str, reading: Reading, notes: Notes
+) -> tuple[list[Column], dict[str, str], pl.DataFrame]:
+    """The columns to learn from, why each other one is left out, and the values of the first."""
+    left_out, inferred = dict(set_aside), tuple[Column, ...]()
+    if wanted := [name for name in cells.frame.columns if name not in left_out]:
+        inferred, typed = infer(cells.only(wanted), reading, notes, {n: k for n, k in types.items() if n in wanted})
+    for column in inferred:
+        if column.kind in _WHY_USELESS:
+            left_out[column.name] = "empty" if column.reason == "empty" else _WHY_USELESS[column.kind]
+    if not (columns := [column for column in inferred if column.name not in left_out]):
+        causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:8])
+        raise InputError(f"{cells.name} has no column to {purpose} ({causes}). --type overrides a column's kind.")
+    return columns, left_out, pl.DataFrame([typed[column.name] for column in columns])
+
+
+def times_of(cells: Cells, name: str, kind: str | None, rows: Ints, reading: Reading) -> pl.Series:
+    name = cells.find(name)
+    typed = infer(cells.only([name]), reading, Notes(is_silent=True), {name: kind} if kind else None)[1]
+    values = typed.to_series().gather(rows)
+    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        raise InputError(f"--time needs dates or numbers, but {name!r} holds neither.")
+    if values.has_nulls():
+        place = cells.place(rows[values.is_null().arg_true()[0]])
+        raise InputError(
+            f"--time needs a time in every row, but {name!r} lacks {values.null_count():,}, first in {place}."
+        )
+    return values
 
 
 def _kind(name: str) -> Kind:

@@ -15,6 +15,7 @@ from whyfit.diagnosis.chapter import Chapter
 from whyfit.diagnosis.truth import Truth
 from whyfit.report import text
 from whyfit.report.diagnosis import as_json
+from whyfit.report.scores import as_table
 from whyfit.report.sections import Line, LinePlot, MatrixPlot, Plot, Table
 
 _CURVE_POINTS = 100
@@ -53,19 +54,15 @@ class Evaluation:
             plots.append(LinePlot("True against predicted", "mean prediction", "mean true value", (line, ideal)))
         if 0 < len(self.classes) <= _MOST_CLASSES_DRAWN:
             plots.append(MatrixPlot("Confusion matrix", "predicted", "true", self.classes, self.confusion_matrix))
-        return Chapter((f"On {rows}: {self._heading()}",), tuple(plots), (self._table(),))
+        return Chapter((f"On {rows}: {self._heading()}",), tuple(plots), (as_table(self.metrics),))
 
     def _heading(self) -> str:
         about = f"are for {self.positive!r}" if self.positive is not None else "are means over the classes"
         rates = f" Precision, recall, specificity, F1 and the areas {about}." * bool(self.classes)
         return f"{counted(self.n_rows, 'row')}.{rates}"
 
-    def _table(self) -> Table:
-        rows = ((METRICS[name].title, text.with_interval(estimate)) for name, estimate in self.metrics.items())
-        return Table(("metric", "value (95% interval)"), tuple(rows))
-
     def __repr__(self) -> str:
-        parts = [self._heading(), text.aligned(self._table())]
+        parts = [self._heading(), text.aligned(as_table(self.metrics))]
         if 0 < len(self.classes) <= 10:
             names = [text.short(name, 16) for name in self.classes]
             rows = ((name, *(f"{n:,.0f}" for n in row)) for name, row in zip(names, self.confusion_matrix, strict=True))

@@ -24,8 +24,8 @@ Scaling = Literal["z-score", "min-max", "mean", "robust"]
 # A number is `(value - low) / (high - low)`; a ramp is that, kept within 0 and 1; a flag is `low < value <= high`.
 OUTPUT = np.dtype([("source", np.int64), *((name, np.float64) for name in ("low", "high", "least", "most", "missing"))])
 
-_HUGE = 1e100
-_MISSING = -2 * _HUGE
+HUGE = 1e100
+MISSING = -2 * HUGE
 SQUASHED = 3.0
 _MOST_LEVELS, _MOST_PIECES, _CELLS = 100, 12, 30_000_000  # a long table gets fewer flags and ramps
 _SAMPLE = 10_000
@@ -58,22 +58,22 @@ class Dense:
         numbers, ramps, flags = [], [], []
         for column, values in enumerate(X.T):
             known = np.sort(values[:: 1 if is_category[column] else len(X) // _SAMPLE + 1])
-            known = known[known.searchsorted(-_HUGE) : known.searchsorted(_HUGE)]
-            ranges = [(2 * _MISSING, _MISSING)] * bool(not len(known) or np.isnan(values).any())
+            known = known[known.searchsorted(-HUGE) : known.searchsorted(HUGE)]
+            ranges = [(2 * MISSING, MISSING)] * bool(not len(known) or np.isnan(values).any())
             if is_category[column]:
                 levels, counts = np.unique(known, return_counts=True)
                 ranges += [(level - 0.5, level) for level in levels[np.argsort(-counts, kind="stable")[:most_levels]]]
             elif np.all((known == 0) | (known == 1)):
-                ranges += [(0.5, _HUGE)]
+                ranges += [(0.5, HUGE)]
             elif style == "flags":
-                ranges += pairwise([-1.5 * _HUGE, *_quantiles(known, 10)[:-1], _HUGE])
+                ranges += pairwise([-1.5 * HUGE, *_quantiles(known, 10)[:-1], HUGE])
             else:
                 median, (centre, spread) = known[len(known) // 2], _centre_and_spread(known, scaling)
                 reach = known[-1] - known[0]  # a linear model follows a trend so far, but not a slip of the hand
                 numbers.append((column, centre, centre + spread, known[0] - reach, known[-1] + reach, median))
                 edges = _quantiles(known, n_pieces) if style == "pieces" else []
                 ramps += [(column, low, high, low, high, median) for low, high in pairwise(edges) if len(edges) > 2]
-            flags += [(column, low, high, -_HUGE, _HUGE, _MISSING) for low, high in ranges]
+            flags += [(column, low, high, -HUGE, HUGE, MISSING) for low, high in ranges]
         return Dense(X.shape[1], np.array(numbers + ramps + flags, OUTPUT), len(numbers), len(ramps), style != "scaled")
 
     @property

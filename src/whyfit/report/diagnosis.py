@@ -112,6 +112,7 @@ class Diagnosis:
     mistakes: Mistakes | None = None
     columns: dict[str, str] = field(default_factory=dict)  # those used, each with its kind
     left_out: dict[str, str] = field(default_factory=dict)  # the others, each with the reason
+    details: dict[str, Any] = field(default_factory=dict)  # a job's own results, such as its clusters
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -2,20 +2,22 @@
 
 import io
 import warnings
-from itertools import cycle
+from itertools import cycle, product
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from whyfit.core.printable import printable
-from whyfit.report.sections import BarPlot, LinePlot, MatrixPlot, Plot
+from whyfit.report.sections import GRID, BarPlot, LinePlot, MatrixPlot, Plot, ScatterPlot
 from whyfit.report.text import figure, short
 
 _BLUE, _ORANGE, _GREEN, _GREY = "#2563a8", "#d9772b", "#2f8f5b", "#8a919a"
-_STEPS = [1, 2, 5, 10]
+_PALETTE = [_BLUE, _ORANGE, _GREEN, "#c23b4a", "#8559b5", "#8c613c", "#dc7ec0", "#b3a52a", "#3db4c9", "#1d232a"]
+_STEPS, _MOST_KEYS = [1, 2, 5, 10], 18
 _TICKS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
@@ -46,6 +48,9 @@ def as_svg(plot: Plot) -> str:
             case MatrixPlot():
                 canvas.set_figheight(3.1 if len(plot.labels) < 10 else 4.6)
                 _matrix(axes, plot)
+            case ScatterPlot():
+                canvas.set_figheight(4.0)
+                _scatter(axes, plot)
         axes.set_xlabel(printable(plot.x_label))
         _set_margins(canvas, axes)
         document = io.StringIO()
@@ -64,7 +69,9 @@ def _set_margins(canvas: Figure, axes: Axes) -> None:
         min(left + 0.15 + 0.25 * bool(axes.get_ylabel()), 0.6 * width),
         min(0.35 + (bottom if is_upright else 0.17), 0.5 * height),
     )
-    canvas.subplots_adjust(left / width, bottom / height, 1 - 0.25 / width, 1 - 0.1 / height)
+    keys = canvas.legends[0].get_texts() if canvas.legends else []
+    right = 0.45 + max(_inches(key.get_text()) for key in keys) if keys else 0.25
+    canvas.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - 0.1 / height)
 
 
 def _inches(text: str) -> float:
@@ -127,3 +134,24 @@ def _matrix(axes: Axes, plot: MatrixPlot) -> None:
     axes.set_yticks(middles, labels)
     axes.set_ylabel(plot.y_label)
     axes.invert_yaxis()
+
+
+def _scatter(axes: Axes, plot: ScatterPlot) -> None:
+    left, right, bottom, top = plot.extent or (0, 1, 0, 1)
+    shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.92, sum(not dots.is_muted for dots in plot.series)))
+    styles = cycle(product("o^s", [*map(to_hex, shades)] if plot.is_ordered and len(shades) else _PALETTE))
+    size = 2.2 if sum(len(dots.x) for dots in plot.series) > 500 else 3.5
+    for dots in plot.series:
+        marker, colour = ("o", "#b4bac2") if dots.is_muted else next(styles)
+        x, y = np.interp(dots.x, [0, GRID], [left, right]), np.interp(dots.y, [0, GRID], [bottom, top])
+        label, depth = f" {short(printable(dots.label), 16)}", 1 if dots.is_muted else 2
+        axes.plot(x, y, marker, color=colour, markersize=size, markeredgewidth=0, alpha=0.8, label=label, zorder=depth)
+    axes.set_ylabel(printable(plot.y_label))
+    if plot.extent:
+        axes.xaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(3, steps=_STEPS))
+        axes.yaxis.set(major_formatter=_TICKS, major_locator=MaxNLocator(5, steps=_STEPS))
+    else:
+        axes.set(xticks=[], yticks=[])
+    if len(plot.series) > 1:
+        marks = axes.lines[:_MOST_KEYS]
+        axes.figure.legend(handles=marks, loc="upper right", markerscale=6 / size, handletextpad=0, handlelength=1)

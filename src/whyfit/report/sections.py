@@ -5,6 +5,8 @@ from typing import Literal
 
 from whyfit.core.intervals import Estimate
 
+GRID = 200
+
 
 @dataclass(frozen=True)
 class Table:
@@ -63,7 +65,28 @@ class MatrixPlot:
     type: Literal["matrix"] = "matrix"
 
 
-Plot = LinePlot | BarPlot | MatrixPlot
+@dataclass(frozen=True)
+class Dots:
+    label: str
+    x: tuple[int, ...]  # from 0 to `GRID`
+    y: tuple[int, ...]
+    is_muted: bool = False
+
+
+@dataclass(frozen=True)
+class ScatterPlot:
+    """Dots lie on a coarse grid and have no order, since a model file holds this and is not to give rows away."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: tuple[Dots, ...]
+    extent: tuple[float, float, float, float] | None = None  # x's ends, then y's; without it there are no ticks
+    is_ordered: bool = False  # the colours run from the first series to the last
+    type: Literal["scatter"] = "scatter"
+
+
+Plot = LinePlot | BarPlot | MatrixPlot | ScatterPlot
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def logged_table(model: Any, path: PathLike, notes: Notes, most_rows: int = MOST
         notes.add(f"Read only the log's latest {most_rows:,} rows.")
     if len(versions := [*dict.fromkeys(logged.versions)]) > 1:
         notes.add(f"The rows were served by the versions {listing(versions)}; all are taken alike.")
-    targets = [each.target.column.name for each in models]
+    targets = model.targets
     used = {name: None for each in models for name in each.diagnosis.columns}
     others = {name: None for each in models for name in each.diagnosis.left_out if name not in targets}
     rows = Keys(used | others, targets).matched(logged.rows, Notes(is_silent=True))

@@ -55,8 +55,9 @@ def build(live: Live, shared: Shared) -> FastAPI:
 
     for name, action in live.model.actions.items():
         gives = action.answer_schemas | {"warnings": array_of(_TEXT), "version": _TEXT}
-        if action.labels and shared.recorder:
+        if action.is_logged and shared.recorder:
             gives["ids"] = array_of(_TEXT) | {"type": ["array", "null"]}
+        if action.labels and shared.recorder:
             row = object_of({"id": _TEXT, "label": action.labels.schema}, required=["id", "label"])
             asks = object_of({"rows": array_of(row)}, required=["rows"], additionalProperties=False)
             feedback = partial(routes.feedback, action.labels, shared.recorder)
@@ -100,7 +101,7 @@ class _Routes:
             answer = action.answer(request, notes)
         else:
             answer = await shared.lanes.run(name, n_bytes, partial(action.answer, request, notes))
-        if action.labels and shared.recorder:
+        if action.is_logged and shared.recorder:
             try:
                 answer["ids"] = await shared.recorder.add_rows(request.rows, answer["predictions"], self.version)
             except sqlite3.Error as error:  # a full disk must not stop the predictions

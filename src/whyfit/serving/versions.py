@@ -164,10 +164,12 @@ class Folder:
 def _refuse_if_worse(live: Any, candidate: Any, number: int, data: Any, seed: int, reading: "Reading") -> None:
     """With several targets, it may be worse in none of those that are served now."""
     from whyfit.data.reading import read_cells
+    from whyfit.tabular.model import single
 
     cells = read_cells(data, reading, Notes())
     old, new = (
-        {own.target.column.name: own for own in getattr(model, "models", [model])} for model in (live, candidate)
+        {single(own).target.column.name: own for own in getattr(model, "models", [model])}
+        for model in (live, candidate)
     )
     for target in old:
         if target not in new:

@@ -1,42 +1,31 @@
 """What a table model answers over HTTP. With several targets, each value in an answer is an object by target."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, WithJsonSchema, create_model
+from pydantic import Field, create_model
 
 from whyfit.core.actions import Action, BadRequest, Fault, Json, Labels, Request, array_of, object_of
 from whyfit.core.errors import listing
 from whyfit.core.notes import Notes
 from whyfit.data import lone
-from whyfit.data.keys import Keys
-from whyfit.features.encoding import FEW_ROWS, Feature
+from whyfit.features.encoding import FEW_ROWS
+from whyfit.features.requests import SCALAR, Requests, Typed
 from whyfit.features.samples import Inputs
 from whyfit.tabular.model import TableModel
 from whyfit.tabular.target import Target
 
-Typed = pl.DataFrame | Inputs
-
 _NUMBER: Json = {"type": "number"}
-_SCALAR: Json = {"type": ["string", "number", "boolean"]}
-_LISTED_LEVELS = 20
 
 
 def declare(models: Sequence[TableModel], explain: Callable[[list[Typed], object, Notes], Json]) -> dict[str, Action]:
     """`explain` gives the columns of an explanation from each model's rows."""
-    features = {feature.column.name: feature for model in models for feature in model.encoder.features}
     targets = {model.target.column.name: model.target for model in models}
-    keys = Keys(features, {*targets, *(name for model in models for name in model.diagnosis.left_out)})
-
-    def read(request: Request, notes: Notes) -> list[Typed]:
-        rows = keys.matched(request.rows, notes)
-        each = [lone.read(model.encoder.columns, rows) for model in models]
-        if blank := [row for row, own in enumerate(zip(*each, strict=True)) if all(map(lone.is_blank, own))]:
-            message = f"There is no value in any of the model's columns: {listing([*features])}."
-            raise BadRequest(*(Fault(message, row) for row in blank))
-        return [*map(_typed, models, each)]
+    unused = {*targets, *(name for model in models for name in model.diagnosis.left_out)}
+    requests = Requests([model.encoder for model in models], unused)
+    read = requests.read
 
     def predict(request: Request, notes: Notes) -> Json:
         each = [_predicted(model, rows, notes) for model, rows in zip(models, read(request, notes), strict=True)]
@@ -45,37 +34,27 @@ def declare(models: Sequence[TableModel], explain: Callable[[list[Typed], object
     def explanations(request: Any, notes: Notes) -> Json:
         return {"explanations": pl.DataFrame(explain(read(request, notes), request.label, notes)).to_dicts()}
 
-    example = {name: _example(feature) for name, feature in features.items()}
-    odd = example | {name: "\N{REPLACEMENT CHARACTER}" for name, f in features.items() if f.column.kind == "category"}
-    examples = [{"rows": rows} for rows in ([example], [example] * 2, [odd], [odd] * 2)]
-    row = object_of({name: _cell_schema(feature) for name, feature in features.items()}, examples=[example])
-    rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(row)]]
-    request = create_model("Rows", __base__=Request, rows=(rows, Field(min_length=1)))
     label = Field(None, description="The class to explain; by default the positive one of two, or the predicted one.")
     truth = _for_targets(targets, lambda target: {"enum": [*target.labels]} if target.labels else _NUMBER)
     return {
         "predict": Action(
             f"Predict {listing([*targets])} for each row",
-            request,
+            requests.kind,
             predict,
             _prediction_schemas(targets, truth),
-            [*examples, {"rows": [example] * (FEW_ROWS + 1)}],
-            lambda request: all(model.encoder.plainly(request.rows) is not None for model in models),
+            [*requests.examples, {"rows": [requests.example] * (FEW_ROWS + 1)}],
+            requests.is_plain,
             Labels(truth, lambda labels: _read_labels(targets, labels)),
+            is_logged=True,
         ),
         "explain": Action(
             "Say how much each column adds to each row's prediction",
-            create_model("Explain", __base__=request, label=(str | bool | int | float | None, label)),
+            create_model("Explain", __base__=requests.kind, label=(str | bool | int | float | None, label)),
             explanations,
-            {"explanations": array_of({"type": "object", "additionalProperties": _SCALAR})},
-            examples,
+            {"explanations": array_of({"type": "object", "additionalProperties": SCALAR})},
+            requests.examples,
         ),
     }
-
-
-def _typed(model: TableModel, rows: list[Json]) -> Typed:
-    X = model.encoder.plainly(rows)
-    return lone.as_table(model.encoder.columns, rows) if X is None else Inputs(X)
 
 
 def _predicted(model: TableModel, rows: Typed, notes: Notes) -> Json:
@@ -115,17 +94,6 @@ def _read_labels(targets: dict[str, Target], labels: list[Any]) -> list[Any]:
     return read if len(targets) > 1 else [label.popitem()[1] for label in read]
 
 
-def _example(feature: Feature) -> Any:
-    words = " ".join(feature.levels[: 1 if feature.column.kind == "category" else 5]) or "some words"
-    return {"number": 1, "date": "2024-01-31"}.get(feature.column.kind, words)
-
-
-def _cell_schema(feature: Feature) -> Json:
-    kind, first = feature.column.kind, "number" if feature.column.kind == "number" else "string"
-    schema = {"type": [*dict.fromkeys([first, *_SCALAR["type"], "null"])], "description": f"A {kind}."}
-    return schema | {"examples": [*feature.levels[:_LISTED_LEVELS]] if kind == "category" else [_example(feature)]}
-
-
 def _for_targets(targets: dict[str, Target], schema: Callable[[Target], Json]) -> Json:
     each = {name: schema(target) for name, target in targets.items()}
     return object_of(each, additionalProperties=False) if len(each) > 1 else each.popitem()[1]
@@ -135,7 +103,7 @@ def _prediction_schemas(targets: dict[str, Target], truth: Json) -> Json:
     schemas = {"predictions": array_of(truth), "probabilities": {"type": "null"}}
     if any(target.labels for target in targets.values()):
         schemas["probabilities"] = array_of(_for_targets(targets, lambda _: array_of(_NUMBER)))
-        schemas["classes"] = _for_targets(targets, lambda _: array_of(_SCALAR))
+        schemas["classes"] = _for_targets(targets, lambda _: array_of(SCALAR))
     if not all(target.labels for target in targets.values()):
         schemas["low"] = schemas["high"] = array_of(_for_targets(targets, lambda _: _NUMBER))
     return schemas

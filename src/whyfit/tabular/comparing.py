@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from whyfit.core.errors import InputError, listing
+from whyfit.core.errors import InputError, check_choice, listing
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
 from whyfit.data.cells import Reading
@@ -14,7 +14,7 @@ from whyfit.diagnosis.comparison import Duel, duel
 from whyfit.diagnosis.truth import Scored
 from whyfit.tabular import given
 from whyfit.tabular.model import single
-from whyfit.tabular.options import check_choice, metric_named
+from whyfit.tabular.options import metric_named
 
 
 def compare(a: Any, b: Any, data: Any, *, metric: str | None = None, seed: int = 0, **reading: Unpack[Reading]) -> Duel:

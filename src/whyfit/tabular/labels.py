@@ -16,13 +16,13 @@ from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
 from whyfit.data import schema
-from whyfit.data.cells import Reading
+from whyfit.data.cells import Reading, with_kept
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.evaluation import Evaluation
 from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.report.text import short, with_interval
-from whyfit.tabular.model import TableModel, with_kept
+from whyfit.tabular.model import TableModel
 
 if TYPE_CHECKING:
     from whyfit.core.actions import Action

@@ -15,7 +15,7 @@ from whyfit.core.files import PathLike
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
 from whyfit.data import schema
-from whyfit.data.cells import Cells, Reading
+from whyfit.data.cells import Cells, Reading, with_kept
 from whyfit.data.reading import read_cells
 from whyfit.diagnosis.drift.expectations import Expectations
 from whyfit.diagnosis.drift.profile import Profile
@@ -79,6 +79,10 @@ class TableModel:
         if not self.target.labels:
             raise AttributeError("A regression has no classes.")
         return self.target.classes
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.target.column.name]
 
     @property
     def leaderboard(self) -> pl.DataFrame:
@@ -232,11 +236,6 @@ def single(model: object) -> TableModel:
         return model
     if hasattr(model, "models"):
         raise InputError("This model has several targets. In Python, give one of its `models`.")
+    if job := getattr(model, "job", None):
+        raise InputError(f"This needs a model that predicts a target, from `whyfit train`, not one of {job}.")
     raise InputError(f"This needs a model from `whyfit.train` or `whyfit.load`, not a {type(model).__name__}.")
-
-
-def with_kept(cells: Cells, keep: Sequence[str] | str, columns: dict[str, Any]) -> pl.DataFrame:
-    kept = [cells.frame[cells.find(name)] for name in dict.fromkeys([keep] if isinstance(keep, str) else keep)]
-    if clashes := [column.name for column in kept if column.name in columns]:
-        raise InputError(f"Cannot keep {clashes[0]!r}: the output has a column of that name.")
-    return pl.DataFrame({column.name: column for column in kept} | columns)

@@ -1,46 +1,41 @@
 """`monitor`: a diagnosis of new rows, from the summaries that a model keeps of its training."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
-from whyfit.core.arrays import Array, Floats, Ints
-from whyfit.core.errors import InputError, counted, listing
+from whyfit.core.arrays import Floats, Ints
+from whyfit.core.errors import InputError, counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
 from whyfit.core.notes import Notes
-from whyfit.data import categories, schema
+from whyfit.data import categories
 from whyfit.data.cells import Cells, Reading
-from whyfit.data.splits import at_most
 from whyfit.diagnosis.chapter import Chapter, attempt, by_severity
-from whyfit.diagnosis.drift import priors
+from whyfit.diagnosis.drift import feed, priors
 from whyfit.diagnosis.drift.history import over_time
 from whyfit.diagnosis.drift.watching import Watch
 from whyfit.diagnosis.evaluation import evaluate
 from whyfit.diagnosis.fairness import fairness
 from whyfit.diagnosis.truth import Scored
-from whyfit.diagnosis.verdict import NO_CHANGE, Judgement
-from whyfit.report.diagnosis import Advice, Diagnosis, Finding, next_lines
+from whyfit.diagnosis.verdict import Judgement
+from whyfit.report.diagnosis import Advice, Diagnosis, Finding
 from whyfit.report.sections import Bar, BarPlot
-from whyfit.report.text import joined, short, with_interval
+from whyfit.report.text import with_interval
 from whyfit.tabular import given, labelled
-from whyfit.tabular.preparing import times_of
 
 if TYPE_CHECKING:
     from whyfit.tabular.model import TableModel
 
-_MOST_ROWS, _MOST_CELLS, _MOST_TEXTS = 200_000, 20_000_000, 20_000  # a longer table is sampled
-_LARGE_SHIFT, _HARMLESS = 0.35, 0.25  # of the rows; of the expected error
-_FEW_ROWS, _MOST_WARNINGS, _MOST_SCORED = 30, 5, 30_000
+_MOST_TEXTS, _MOST_SCORED = 20_000, 30_000  # a longer table is sampled
+_HARMLESS = 0.25  # of the expected error
 
 
 def monitor(model: "TableModel", cells: Cells, time: str | None, reading: Reading, notes: Notes) -> Diagnosis:
-    rows = _sample(model, cells)
-    times, by = _times(cells, rows, time, reading)
+    rows = feed.sampled(cells, model.encoder, _MOST_TEXTS if model.predictor.reads_terms else feed.MOST_ROWS)
+    times, by = feed.times_by(cells, rows, time, reading)
     watch = _watch(model, cells, rows, np.argsort(times, kind="stable") if time else None, reading, notes)
     is_weighted = watch.has_labels and np.ptp(watch.labelled.truth.weight) > 0
     findings, trained = (
@@ -49,21 +44,17 @@ def monitor(model: "TableModel", cells: Cells, time: str | None, reading: Readin
     )
     score, metrics, scoring, words = _score(model, watch, trained)
     groups = attempt("the fairness", lambda: _fairness(model, watch, cells, rows, reading, notes), notes)
-    names = [column.name for column in model.encoder.columns]
-    moved = [names.index(name) for finding in findings for name in finding.columns]
-    history = attempt("the course over time", lambda: over_time(watch, times, by, moved, trained.value), notes)
+    history = attempt(
+        "the course over time", lambda: over_time(watch, times, by, findings, watch.gauges(trained.value)), notes
+    )
     judgement, every = _judge(watch, findings), by_severity(findings + groups.findings)
-    warnings = [each for each in every if each.severity != "note"]
     summary = [
         ("Score", words),
         (
             "Against",
             f"{with_interval(trained)} in training" + ", without its weights" * (trained is watch.expected.unweighted),
         ),
-        ("Verdict", judgement.sentence),
-        *(("Fault" if each.severity == "critical" else "Warning", each.message) for each in warnings[:_MOST_WARNINGS]),
-        *[("Warning", f"The report has {len(warnings) - _MOST_WARNINGS:,} more.")] * (len(warnings) > _MOST_WARNINGS),
-        *next_lines(judgement.advice),
+        *feed.closing_lines(judgement, every),
     ]
     chapters = {"What has changed?": _changes(findings), "The score": scoring, "Over time": history, "Fairness": groups}
     chapters["How the rows were read"] = Chapter(tuple(notes.messages[:200]))
@@ -92,22 +83,15 @@ def corrected(model: "TableModel", predicted: Floats) -> Floats:
     """The chances under the shares of the classes that they themselves suggest."""
     if not model.target.labels:
         raise InputError("This model predicts a number, so it has no probabilities to correct.")
-    if len(predicted) < _FEW_ROWS:
-        raise InputError(f"The classes' shares cannot be estimated from under {_FEW_ROWS} rows.")
+    if len(predicted) < feed.FEW_ROWS:
+        raise InputError(f"The classes' shares cannot be estimated from under {feed.FEW_ROWS} rows.")
     return priors.corrected(predicted, model.expectations.means, priors.estimated(predicted, model.expectations))
-
-
-def _sample(model: "TableModel", cells: Cells) -> Ints:
-    if cells.frame.is_empty():
-        raise InputError(f"{cells.name} has no rows.")
-    most_rows = _MOST_TEXTS if model.predictor.reads_terms else _MOST_ROWS
-    return at_most(np.arange(len(cells.frame)), min(most_rows, _MOST_CELLS // len(model.encoder.owners) + 1_000), 0)
 
 
 def _watch(
     model: "TableModel", cells: Cells, rows: Ints, by_time: Ints | None, reading: Reading, notes: Notes
 ) -> Watch:
-    typed, unreadable = _typed(model, cells, reading, notes)
+    typed, unreadable = feed.typed_with_faults(model.encoder.columns, cells, reading, notes)
     typed, some = typed[rows], replace(cells, frame=cells.frame[rows], lines=None)
     inputs = model.encoder.inputs(typed, model.predictor.reads_terms)
     predicted = model.predictor.predict(inputs)
@@ -124,43 +108,14 @@ def _watch(
         new = labelled.select(some, typed, y, weight, group, reading, Notes(is_silent=True))
         units = _copies(new) if group is None else new.units
         scored = Scored(new.rows, model.truth_of(new.y, new.weight, units), predicted[new.rows])
-    parts = model.profile, model.expectations, model.encoder, model.predictor.predict
-    return Watch(*parts, inputs, predicted, scored, unreadable, groups, by_time)
+    parts = model.profile, model.encoder, inputs, unreadable, groups, by_time
+    return Watch(*parts, model.expectations, model.predictor.predict, predicted, scored)
 
 
 def _copies(new: labelled.Labelled) -> Ints:
     """A row that was sent many times is one piece of evidence, unless most rows are alike anyway."""
     _, firsts, copies = np.unique(new.typed.hash_rows().to_numpy(), return_index=True, return_inverse=True)
-    return np.asarray(firsts[copies]) if len(firsts) >= 10 * _FEW_ROWS else new.units
-
-
-def _typed(
-    model: "TableModel", cells: Cells, reading: Reading, notes: Notes
-) -> tuple[pl.DataFrame, dict[int, Finding]]:
-    """A column that is absent or cannot be read counts as blank, and as a fault."""
-    columns, faults = model.encoder.columns, dict[int, Finding]()
-    found = cells.match([column.name for column in columns])
-    if not any(found):
-        raise InputError(
-            f"{cells.name} has none of the model's columns: {listing([column.name for column in columns])}."
-        )
-    while True:
-        blanks = [
-            pl.repeat(None, len(cells.frame), dtype=pl.String, eager=True).alias(found[owner] or columns[owner].name)
-            for owner in faults
-        ]
-        try:
-            own = Notes(is_silent=True)
-            typed = schema.apply(columns, replace(cells, frame=cells.frame.with_columns(blanks)), reading, own)
-        except schema.ColumnError as error:
-            for owner in (owner for owner, column in enumerate(columns) if error.names & {column.name, found[owner]}):
-                name, fault = columns[owner].name, "unreadable" if found[owner] else "absent"
-                message = str(error) if found[owner] else f"{short(name)} is absent."
-                faults[owner] = Finding("broken_input", "critical", (name,), message, {"fault": fault})
-            continue
-        for message in own.messages:
-            notes.add(message)
-        return typed, faults
+    return np.asarray(firsts[copies]) if len(firsts) >= 10 * feed.FEW_ROWS else new.units
 
 
 def _score(model: "TableModel", watch: Watch, trained: Estimate) -> tuple[Estimate, dict[str, Estimate], Chapter, str]:
@@ -199,22 +154,13 @@ def _judge(watch: Watch, findings: tuple[Finding, ...]) -> Judgement:
     kinds = {finding.kind for finding in findings if finding.severity != "note"}
     n_needed = watch.expected.labels_needed(watch.labelled.truth.power)
     wanted = f"Label about {n_needed:,} rows, drawn at random, to know the loss to within a tenth."
-    label, nothing = Advice(wanted, None, "add the target and monitor again"), Advice("Do nothing.", None, NO_CHANGE)
-    labels = (label,) * (not watch.has_labels)
+    label, nothing = Advice(wanted, None, "add the target and monitor again"), feed.DO_NOTHING
+    labels, checks = (label,) * (not watch.has_labels), feed.checks_of(findings)
     if watch.faults:
-        fix = Advice(
-            f"Fix the feed of {_names(watch.faults.values())}. Do not retrain on these rows.", None, "fix the feed"
-        )
-        return Judgement("suspect", "Broken input: the predictions for these rows cannot be trusted.", (fix,))
-    large = [each for each in findings if each.kind == "covariate_shift" and each.evidence["size"] >= _LARGE_SHIFT]
-    checks = (
-        (Advice(f"Check the feed of {_names(large)}: so large a shift may be a fault.", None, "check the feed"),)
-        if large
-        else ()
-    )
+        return watch.broken()
     if "concept_drift" in kinds:
         retrain = Advice(
-            "If it is sound, retrain on recent rows." if large else "Retrain on recent rows.", None, "whyfit train"
+            "If it is sound, retrain on recent rows." if checks else "Retrain on recent rows.", None, "whyfit train"
         )
         return Judgement("suspect", "The model is more often wrong than it should be.", (*checks, retrain))
     if "label_shift" in kinds:
@@ -229,16 +175,9 @@ def _judge(watch: Watch, findings: tuple[Finding, ...]) -> Judgement:
         return Judgement(
             "good", "The rows have shifted, but the model is as right as it was for such rows.", checks or (nothing,)
         )
-    if len(watch.inputs) < _FEW_ROWS:
-        return Judgement(
-            "cannot_tell", "Cannot tell: there are too few rows.", (Advice("Wait for more.", None, NO_CHANGE),)
-        )
+    if len(watch.inputs) < feed.FEW_ROWS:
+        return feed.TOO_FEW
     return Judgement("good", "No change was found.", (nothing, *labels))
-
-
-def _names(findings: Iterable[Finding]) -> str:
-    names = [finding.columns[0] for finding in findings]
-    return joined(names[:4] + ["others"] * (len(names) > 4))
 
 
 def _changes(findings: tuple[Finding, ...]) -> Chapter:
@@ -280,9 +219,3 @@ def _has_widened(gap: Finding, now: dict[str, Any], before: dict[str, Any]) -> b
         if new[upper]["low"] - new[lower]["high"] > most:
             return True
     return False
-
-
-def _times(cells: Cells, rows: Ints, name: str | None, reading: Reading) -> tuple[Array, str]:
-    if name is None:
-        return rows + 1, "their order"
-    return times_of(cells, name, None, rows, reading).to_numpy(), name

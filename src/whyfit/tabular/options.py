@@ -2,17 +2,18 @@
 
 import os
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import polars as pl
 
 from whyfit.core.clock import now
-from whyfit.core.errors import InputError, unknown
+from whyfit.core.errors import InputError, check_choice, check_whole
 from whyfit.core.metrics import METRICS
+from whyfit.data.cells import as_list
 from whyfit.features import resampling
 from whyfit.tabular.thresholds import Aim
 
@@ -43,8 +44,7 @@ class Options:
         check_choice("search", self.search, get_args(Search))
         check_choice("selection", self.select, get_args(Selection))
         check_choice("resampling", self.resample, get_args(resampling.Method))
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"The seed must be a whole number from 0 up, not {self.seed!r}.")
+        check_whole("The seed", self.seed, 0)
         if self.budget is not None and not (isinstance(self.budget, Real) and 0 < self.budget < 1e7):
             raise InputError(f"The budget must be a number of seconds above 0, not {self.budget!r}.")
         if not (isinstance(self.coverage, Real) and 0 < self.coverage < 1):
@@ -59,17 +59,8 @@ class Options:
         )
 
 
-def check_choice(what: str, value: object, choices: Collection[str]) -> None:
-    if value is not None and value not in choices:
-        raise unknown(what, value, choices)
-
-
 def metric_named(name: str | None) -> str | None:
     return name and _METRIC_NAMES.get(name.lower(), name.lower())
-
-
-def as_list(names: Sequence[str] | str | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
 def as_call(function: Any, first: str, given: Mapping[str, Any]) -> str:

@@ -29,7 +29,6 @@ _TEST_SHARE, _ENOUGH_TEST_ROWS = 0.2, 12_000
 _STRETCHES = 150  # of time, which are resampled whole: 30 in the test rows
 _FEWEST_STRETCHES = 8
 _SPELLED_ROWS = 50_000
-_WHY_USELESS = {"identifier": "an identifier", "constant": "constant"}
 
 
 @dataclass(frozen=True)
@@ -211,37 +210,15 @@ def _features(
     left_out = dict.fromkeys(roles.drop, "dropped")
     left_out |= {name: part for name, part in [(roles.group, "the groups"), (roles.weight, "the weights")] if name}
     left_out |= {roles.baseline: "the baseline"} if isinstance(roles.baseline, str) else {}
-    inferred: tuple[Column, ...] = ()
-    if wanted := [name for name in cells.frame.columns if name != roles.target and name not in left_out]:
-        types = {name: kind for name, kind in (roles.types or {}).items() if name in wanted}
-        inferred, typed = schema.infer(cells.only(wanted), reading, notes, types)
-    for column in inferred:
-        if column.kind in ("identifier", "constant"):
-            left_out[column.name] = "empty" if column.reason == "empty" else _WHY_USELESS[column.kind]
-    if not (columns := [column for column in inferred if column.name not in left_out]):
-        causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:8])
-        hint = f" ({causes}). --type overrides a column's kind." if causes else "."
-        raise InputError(f"{cells.name} has no column to predict {roles.target!r} from{hint}")
-    return columns, left_out, pl.DataFrame([typed[column.name] for column in columns])
+    left_out[roles.target], purpose = "the target", f"predict {roles.target!r} from"
+    columns, left_out, typed = schema.usable(cells, left_out, roles.types or {}, purpose, reading, notes)
+    del left_out[roles.target]
+    return columns, left_out, typed
 
 
 def _times(cells: Cells, roles: Roles, rows: Ints, reading: Reading) -> Floats:
     kind = (roles.types or {}).get(str(roles.time))
-    return times_of(cells, str(roles.time), kind, rows, reading).to_physical().cast(pl.Float64).to_numpy()
-
-
-def times_of(cells: Cells, name: str, kind: str | None, rows: Ints, reading: Reading) -> pl.Series:
-    name = cells.find(name)
-    typed = schema.infer(cells.only([name]), reading, Notes(is_silent=True), {name: kind} if kind else None)[1]
-    values = typed.to_series().gather(rows)
-    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
-        raise InputError(f"--time needs dates or numbers, but {name!r} holds neither.")
-    if values.has_nulls():
-        place = cells.place(rows[values.is_null().arg_true()[0]])
-        raise InputError(
-            f"--time needs a time in every row, but {name!r} lacks {values.null_count():,}, first in {place}."
-        )
-    return values
+    return schema.times_of(cells, str(roles.time), kind, rows, reading).to_physical().cast(pl.Float64).to_numpy()
 
 
 def _hold_out(layout: Layout, roles: Roles, seed: int, notes: Notes) -> tuple[Ints, Ints]:

@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any, Unpack, get_args
 
 from whyfit.core.clock import now, set_aside
-from whyfit.core.errors import InputError
+from whyfit.core.errors import InputError, check_choice
 from whyfit.core.notes import Notes
 from whyfit.core.progress import stage
 from whyfit.data import schema
-from whyfit.data.cells import Reading
+from whyfit.data.cells import Reading, as_list
 from whyfit.data.reading import read_cells
 from whyfit.features import resampling
 from whyfit.tabular.families import FAMILIES
 from whyfit.tabular.fitting import fit_and_diagnose
 from whyfit.tabular.labels import LabelsModel
 from whyfit.tabular.model import TableModel
-from whyfit.tabular.options import Options, Search, Selection, as_call, as_list, check_choice, metric_named
+from whyfit.tabular.options import Options, Search, Selection, as_call, metric_named
 from whyfit.tabular.preparing import Roles, prepare
 from whyfit.tabular.target import Task
 from whyfit.tabular.thresholds import Aim

@@ -55,7 +55,10 @@ class Profile:
             raise ValueError("the profile is not well formed")
 
     @staticmethod
-    def fit(X: Floats, encoder: Encoder, truth: Truth, rows: Ints, unseen: Ints, groups: Ints | None) -> "Profile":
+    def fit(
+        X: Floats, encoder: Encoder, truth: Truth | None, rows: Ints, unseen: Ints, groups: Ints | None
+    ) -> "Profile":
+        truth = truth or Truth(np.zeros(len(X)), np.ones(len(X)), np.arange(len(X)), (), 0, "rmse")
         places = np.arange(len(encoder.owners)) - np.searchsorted(encoder.owners, encoder.owners)
         columns = np.flatnonzero(places <= _MOST_WORDS * encoder.kinds.is_word)  # of a date, only whether it is there
         rows = at_most(rows, int(np.clip(_MOST_CELLS // len(columns), 2_000, _MOST_ROWS)), truth.seed)

@@ -8,13 +8,13 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.intervals import Estimate
+from whyfit.core.metrics import METRICS
 from whyfit.data.splits import at_most
 from whyfit.diagnosis.drift import columns, priors
 from whyfit.diagnosis.drift.expectations import Expectations
-from whyfit.diagnosis.drift.faults import faults
-from whyfit.diagnosis.drift.profile import Profile, shares_of
+from whyfit.diagnosis.drift.feed import Feed
+from whyfit.diagnosis.drift.history import Gauge
 from whyfit.diagnosis.truth import Scored
-from whyfit.features.encoding import Encoder
 from whyfit.features.samples import Inputs
 from whyfit.report.diagnosis import Finding
 from whyfit.report.text import percent, short
@@ -24,34 +24,15 @@ FEWEST_LABELS = 30
 _DRIFTED, _FAILED = 0.12, 0.3  # of the expected error
 _SURE = 1.3  # times the reach of a 95% interval
 _CHOSEN = 0.4  # standard deviations of the predictions
-_LATEST = (150, 1_000, 10_000)  # rows
 _EFFECT_ROWS, _MOST_RANKED = 400, 30
 
 
 @dataclass(frozen=True)
-class Watch:
-    profile: Profile
+class Watch(Feed):
     expected: Expectations
-    encoder: Encoder
     predict: Callable[[Inputs], Floats]
-    inputs: Inputs
     predicted: Floats
     labelled: Scored  # its rows are positions in `inputs`; it may have none
-    unreadable: dict[int, Finding]  # by the user's column
-    groups: Ints | None
-    by_time: Ints | None  # the rows from the earliest to the latest, where that is known
-
-    @cached_property
-    def n_rows(self) -> float:
-        return self.profile.worth(self.inputs.X, self.groups)
-
-    @cached_property
-    def bins(self) -> Ints:
-        return self.profile.bins(self.inputs.X, self.encoder)
-
-    @cached_property
-    def shares(self) -> Floats:
-        return shares_of(self.bins)
 
     @cached_property
     def has_chosen_labels(self) -> bool:
@@ -68,17 +49,6 @@ class Watch:
     @property
     def has_labels(self) -> bool:
         return len(self.labelled.rows) >= FEWEST_LABELS and not self.has_chosen_labels
-
-    @cached_property
-    def faults(self) -> dict[int, Finding]:
-        """Older rows would hide an outage that has just begun, so the latest are looked at by themselves too."""
-        X, found = self.inputs.X, dict[int, Finding]()
-        for size in (size for size in _LATEST if self.by_time is not None and 2 * size <= len(X)):
-            latest = X[np.asarray(self.by_time)[-size:]]
-            found |= faults(
-                self.profile, self.encoder, latest, self.profile.worth(latest, None), f"In the latest {size:,} rows, "
-            )
-        return found | faults(self.profile, self.encoder, X, self.n_rows) | self.unreadable
 
     @cached_property
     def priors(self) -> Floats:
@@ -98,8 +68,8 @@ class Watch:
     @cached_property
     def shifts(self) -> dict[int, columns.Shift]:
         """Other shares of the classes move every column that tells them apart. That is not reported twice."""
-        found = self._shifts(None)
-        return {} if found and self.moved_class is not None and not self._shifts(self.priors) else found
+        found = self.shifts_given(None)
+        return {} if found and self.moved_class is not None and not self.shifts_given(self.priors) else found
 
     @property
     def has_label_shift(self) -> bool:
@@ -124,6 +94,24 @@ class Watch:
             *self._chosen_labels(),
         )
 
+    def gauges(self, trained_score: float) -> list[Gauge]:
+        truth, outputs = self.labelled.truth, self.predicted.reshape(len(self.inputs), -1)
+        furthest = int(np.abs(outputs.mean(axis=0) - self.expected.means).argmax())
+        output = truth.positive if len(truth.classes) == 2 else furthest
+        what = f"mean chance of {short(truth.classes[output], 20)}" if truth.classes else "mean prediction"
+        before = float(self.expected.means[output])
+        return [
+            Gauge("The score", METRICS[truth.metric].title, self._score, trained_score),
+            Gauge("The predictions", what, lambda rows: outputs[rows, output].mean(), before),
+        ]
+
+    def _score(self, rows: Ints) -> float:
+        own = self.labelled.take(np.flatnonzero(np.isin(self.labelled.rows, rows)))
+        if len(own.rows) < FEWEST_LABELS:
+            return np.nan
+        with np.errstate(all="ignore"):
+            return own.truth.statistic(own.truth.metric, own.predicted)(own.truth.weight)
+
     def _chosen_labels(self) -> list[Finding]:
         message = "The rows that have a label are unlike the others, so their labels were not used."
         return [
@@ -143,10 +131,6 @@ class Watch:
     @property
     def _priors_before(self) -> Floats:
         return self.profile.priors if len(self.profile.priors) > 1 else self.expected.means
-
-    def _shifts(self, priors: Floats | None) -> dict[int, columns.Shift]:
-        found = columns.shifts(self.profile, self.encoder, self.shares, self.profile.expected(priors), self.n_rows)
-        return {owner: shift for owner, shift in found.items() if owner not in self.faults}
 
     def _concept_drift(self) -> list[Finding]:
         excess = self.excess
@@ -172,15 +156,9 @@ class Watch:
 
     def _covariate_shifts(self) -> list[Finding]:
         """Those that move the predictions most come first."""
-        largest = sorted(self.shifts, key=lambda owner: -self.shifts[owner].size)
-        effects = {owner: self._effect(self.shifts[owner].line) for owner in largest[:_MOST_RANKED]}
-        before, found = self.profile.expected(), []
-        for owner in sorted(largest, key=lambda owner: -effects.get(owner, 0.0)):
-            line, size, p_value = self.shifts[owner]
-            message = columns.described(self.profile, self.encoder, line, self.shares[line], before[line]) + "."
-            evidence = {"size": size, "p_value": p_value, "effect": effects.get(owner)}
-            found.append(Finding("covariate_shift", "warning", (self.encoder.columns[owner].name,), message, evidence))
-        return found
+        effects = {owner: self._effect(self.shifts[owner].line) for owner in [*self.shifts][:_MOST_RANKED]}
+        by_effect = sorted(self.shifts, key=lambda owner: -effects.get(owner, 0.0))
+        return [self.finding(owner, self.shifts[owner], effects.get(owner)) for owner in by_effect]
 
     def _effect(self, line: int) -> float:
         """How far the mean prediction moves between the column as it is and as it was, in the predictions' spreads."""

@@ -13,7 +13,7 @@ from whyfit.core.clock import Clock
 from whyfit.core.errors import InputError
 from whyfit.core.notes import Notes
 from whyfit.core.progress import stage
-from whyfit.data.cells import Cells, Reading
+from whyfit.data.cells import Cells, Reading, as_list
 from whyfit.data.reading import read_cells
 from whyfit.data.splits import Layout, k_fold
 from whyfit.diagnosis import trials
@@ -31,7 +31,7 @@ from whyfit.tabular.foreign.clones import Clone, FittedClone, feeds, weight_keyw
 from whyfit.tabular.foreign.dials import class_weights, dials
 from whyfit.tabular.foreign.wrappings import wrappings
 from whyfit.tabular.job import Job
-from whyfit.tabular.options import Options, as_call, as_list, metric_named
+from whyfit.tabular.options import Options, as_call, metric_named
 from whyfit.tabular.preparing import Roles, prepare
 from whyfit.tabular.recipe import BoostingRecipe
 from whyfit.tabular.search import Found
