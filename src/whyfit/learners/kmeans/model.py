@@ -1,0 +1,58 @@
+"""A k-means model, which is its centres."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whyfit.core import threads
+from whyfit.core.arrays import Array, Floats, Ints, Singles, aligned, require
+from whyfit.core.lanes import WIDTH
+from whyfit.learners.kmeans.nearest import Frame, NotFinite, as_rows, assign_rows, search_ns
+from whyfit.learners.pairwise import centred
+
+MOST_CENTRES = 2**24  # their numbers pass through float32
+
+
+@dataclass(frozen=True)
+class Centres:
+    """Each row belongs to the nearest.
+
+    >>> Centres(np.array([[0.0], [10.0]])).assign(np.array([[1.0], [7.0]]))
+    (array([0, 1]), array([1., 9.]))
+    """
+
+    centres: Floats  # (k, n_columns)
+
+    def __post_init__(self) -> None:
+        require(self.centres, np.float64, None, None)
+        if not (self.centres.size and len(self.centres) <= MOST_CENTRES and np.isfinite(self.centres).all()):
+            raise ValueError("the centres are not well formed")
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.centres.shape[1])
+
+    def assign(self, X: Array) -> tuple[Ints, Floats]:
+        """Each row's nearest centre, and its squared distance from it."""
+        if X.ndim != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(f"The centres have {self.n_columns} columns, but X has the shape {X.shape}.")
+        labels, distances, search = np.empty(len(X), np.int64), np.empty(len(X)), self._search
+
+        def of_block(start: int, stop: int) -> None:
+            panel = aligned(np.float32, self.n_columns, WIDTH)
+            assign_rows(as_rows(X[start:stop]), *search, panel, labels[start:stop], distances[start:stop])
+
+        threads.for_blocks(of_block, len(X), search_ns(*self.centres.shape) + self.n_columns)
+        if not distances.max(initial=0) < np.inf:
+            raise NotFinite
+        return labels, distances
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"centres": self.centres}
+
+    @cached_property
+    def _search(self) -> tuple[Floats, Singles, Floats, float]:
+        origin, scale = Frame.around(self.centres, np.ones(len(self.centres)))
+        return as_rows(self.centres), centred(self.centres, origin, np.float32, scale), origin, scale

@@ -1,0 +1,62 @@
+"""A fitted projection onto principal components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyfit.core.arrays import Array, Floats, Matrix, require
+from whyfit.core.blocks import cells_per_row, fill_rows
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Orthonormal directions through the mean, by falling variance."""
+
+    mean: Floats
+    components: Floats  # (n_components, n_columns)
+    variances: Floats  # along each
+    total_variance: float  # of all columns
+
+    def __post_init__(self) -> None:
+        require(self.mean, np.float64, None)
+        require(self.components, np.float64, None, len(self.mean))
+        require(self.variances, np.float64, len(self.components))
+        is_finite = all(np.isfinite(array).all() for array in (self.mean, self.components, self.variances))
+        if not (is_finite and self.components.size and self.variances.min() >= 0 and 0 <= self.total_variance < np.inf):
+            raise ValueError("the projection is not well formed")
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.mean)
+
+    @property
+    def shares(self) -> Floats:
+        """Each component's share of the total variance."""
+        return self.variances / (self.total_variance or 1.0)
+
+    def apply(self, X: Matrix) -> Floats:
+        """The rows' coordinates, `(n_rows, n_components)`. Sparse rows stay sparse on the way."""
+        _check_width(X, self.n_columns, "columns")
+        if not isinstance(X, np.ndarray):
+            return np.asarray(X @ self.components.T - self.components @ self.mean)
+        return fill_rows(
+            lambda rows, out: np.matmul(X[rows] - self.mean, self.components.T, out=out),
+            len(X),
+            cells_per_row(X),
+            len(self.components),
+        )
+
+    def restore(self, coordinates: Array) -> Floats:
+        """The rows that have these coordinates and lie in the components' span."""
+        _check_width(coordinates, len(self.components), "components")
+        return fill_rows(
+            lambda rows, out: np.add(coordinates[rows] @ self.components, self.mean, out=out),
+            len(coordinates),
+            len(self.components),
+            self.n_columns,
+        )
+
+
+def _check_width(X: Matrix, width: int, what: str) -> None:
+    if X.ndim != 2 or X.shape[1] != width:
+        raise ValueError(f"The projection has {width} {what}, but the input has the shape {X.shape}.")
