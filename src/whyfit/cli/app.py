@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from whyfit import __version__
-from whyfit.cli import diagnosis, export, models, monitoring, serving, tables
+from whyfit.cli import anomalies, clusters, diagnosis, export, maps, models, monitoring, serving, states, tables
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
 
@@ -23,10 +23,11 @@ app = typer.Typer(
 for command in (
     *(tables.train, models.predict, models.evaluate, models.explain),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
+    *(clusters.cluster, anomalies.anomalies, maps.draw_map, states.states),
     *(serving.serve, monitoring.monitor, monitoring.logged, export.export, serving.warm),
     *(tables.inspect, tables.demo),
 ):
-    app.command()(command)
+    app.command("map" if command is maps.draw_map else None)(command)
 app.add_typer(serving.models, name="models")
 
 

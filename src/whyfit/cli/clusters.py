@@ -30,8 +30,8 @@ def cluster(
     started = time.perf_counter()
     from whyfit.explore.clusters.clustering import cluster
 
-    settings = {"method": method, "k": k, "eps": eps, "min_rows": min_rows, "seed": seed, **options.reading(context)}
-    out = out or named_after(file, "-clusters.whyfit")
-    fit_and_write(
-        lambda: cluster(file, drop=drop or (), type=options.kinds(types), **settings), out, [file], as_json, started
+    settings = {"method": method, "k": k, "eps": eps, "min_rows": min_rows, "seed": seed} | options.shared(
+        context, drop, types
     )
+    out = out or named_after(file, "-clusters.whyfit")
+    fit_and_write(lambda: cluster(file, **settings), out, [file], as_json, started)

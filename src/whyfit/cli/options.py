@@ -66,6 +66,11 @@ def reading(context: typer.Context) -> Any:
     return {name: context.params[name] for name in _READING}
 
 
+def shared(context: typer.Context, drop: list[str] | None, types: list[str] | None) -> dict[str, Any]:
+    """The keywords that choose and read a table's columns."""
+    return {"drop": drop or (), "type": kinds(types), **reading(context)}
+
+
 def kinds(types: list[str] | None) -> dict[str, str]:
     if wrong := [entry for entry in types or () if "=" not in entry]:
         raise InputError(f"--type takes COLUMN=KIND, such as zip=category, not {wrong[0]!r}.")

@@ -61,11 +61,11 @@ def train(
     from whyfit.tabular.training import train
 
     settings: dict[str, Any] = {
-        "task": task, "metric": metric, "drop": drop or (), "type": options.kinds(types), "weight": weight,
+        "task": task, "metric": metric, "weight": weight,
         "group": group, "time": time, "test": test, "model": model, "search": search, "select": select,
         "miss_cost": miss_cost, "alarm_cost": alarm_cost, "min_precision": min_precision, "min_recall": min_recall,
         "resample": resample, "unlabelled": unlabelled, "coverage": coverage, "seed": seed, "budget": budget,
-        "baseline": baseline, "sensitive": sensitive or (), **options.reading(context),
+        "baseline": baseline, "sensitive": sensitive or (), **options.shared(context, drop, types),
     }  # fmt: skip
     out = out or named_after(file, ".whyfit")
     token = set_aside.set(clock.perf_counter() - started + _AROUND_TRAINING)

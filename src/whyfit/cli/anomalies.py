@@ -1,0 +1,32 @@
+"""The command that looks for strange rows."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from whyfit.cli import options
+from whyfit.cli.options import Drop, File, Json, ModelOut, Seed, Types, text
+from whyfit.cli.results import fit_and_write, named_after
+
+
+@options.reads_tables
+def anomalies(
+    context: typer.Context,
+    file: File,
+    out: ModelOut = None,
+    method: Annotated[str | None, text("One detector, not all.", "gaussian|mixture|neighbours|isolation")] = None,
+    labels: Annotated[str | None, text("Which rows are known to be anomalies.", "COLUMN")] = None,
+    rate: Annotated[float | None, text("Without labels, the share of rows to flag.", "SHARE")] = None,
+    drop: Drop = None,
+    types: Types = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Find the strange rows of a table, and say what is strange about them."""
+    started = time.perf_counter()
+    from whyfit.explore.anomalies.detecting import anomalies
+
+    settings = {"method": method, "labels": labels, "rate": rate, "seed": seed} | options.shared(context, drop, types)
+    out = out or named_after(file, "-anomalies.whyfit")
+    fit_and_write(lambda: anomalies(file, **settings), out, [file], as_json, started)

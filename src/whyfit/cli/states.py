@@ -1,0 +1,30 @@
+"""The command that looks for the regimes of a sequence."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from whyfit.cli import options
+from whyfit.cli.options import Drop, File, Json, ModelOut, Seed, Types, text
+from whyfit.cli.results import fit_and_write, named_after
+
+
+@options.reads_tables
+def states(
+    context: typer.Context,
+    file: File,
+    out: ModelOut = None,
+    k: Annotated[int | None, text("How many states; by default chosen from the data.", "N")] = None,
+    drop: Drop = None,
+    types: Types = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Find the hidden states of a sequence of rows."""
+    started = time.perf_counter()
+    from whyfit.explore.states.finding import states
+
+    settings = {"k": k, "seed": seed} | options.shared(context, drop, types)
+    out = out or named_after(file, "-states.whyfit")
+    fit_and_write(lambda: states(file, **settings), out, [file], as_json, started)
