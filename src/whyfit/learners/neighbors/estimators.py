@@ -13,14 +13,8 @@ from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, Matrix
 from whyfit.core.errors import InputError
 from whyfit.learners.estimator import Estimator, ManyTargetsClassifier, Regressor
-from whyfit.learners.neighbors.model import Metric, Points, Weights, closeness, weighted_means
+from whyfit.learners.neighbors.model import METRICS, Points, Weights, closeness, weighted_means
 from whyfit.learners.parameters import Count, Jobs, parameters
-
-_OURS: dict[Any, Metric] = {
-    **dict.fromkeys([2, "l2", "euclidean"], "euclidean"),
-    **dict.fromkeys([1, "l1", "cityblock", "manhattan"], "manhattan"),
-    **dict.fromkeys([np.inf, "chebyshev"], "chebyshev"),
-}
 
 
 @parameters
@@ -59,7 +53,7 @@ class _Neighbors(Estimator):
         return sparse.csr_matrix((values, places.ravel(), starts), (len(places), self.n_samples_fit_))
 
     def _keep(self, X: Matrix) -> None:
-        metric = _OURS.get(self.p if self.metric == "minkowski" else self.metric)
+        metric = METRICS.get(self.p if self.metric == "minkowski" else self.metric)
         self.n_samples_fit_: int = X.shape[0]
         self.effective_metric_ = metric or self.metric
         if self.metric == "precomputed":

@@ -14,6 +14,11 @@ from whyfit.learners.pairwise import LARGEST, SIZES, SQUARES
 Metric = Literal["euclidean", "manhattan", "chebyshev"]
 Weights = Literal["uniform", "distance"]
 
+METRICS: dict[Any, Metric] = {
+    **dict.fromkeys([2, "l2", "euclidean"], "euclidean"),
+    **dict.fromkeys([1, "l1", "cityblock", "manhattan"], "manhattan"),
+    **dict.fromkeys([np.inf, "chebyshev"], "chebyshev"),
+}
 _MEASURES = {"euclidean": (SQUARES, 2), "manhattan": (SIZES, 1), "chebyshev": (LARGEST, np.inf)}
 _ROWS_FOR_A_TREE = 1500  # doubled for each column
 

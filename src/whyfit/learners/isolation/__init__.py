@@ -1,0 +1,1 @@
+"""The isolation forest: its growth, the fitted model, and the scikit-learn estimator over them."""
