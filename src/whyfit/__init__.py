@@ -7,6 +7,7 @@ from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
     from whyfit.api import load, read_table
+    from whyfit.explore.clusters.clustering import cluster
     from whyfit.tabular.comparing import compare
     from whyfit.tabular.export.exporting import export_onnx
     from whyfit.tabular.foreign.diagnosing import diagnose
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0.dev0"
 __all__ = [
     "InputError",
+    "cluster",
     "compare",
     "diagnose",
     "export_onnx",
@@ -30,6 +32,7 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
+        "cluster": "whyfit.explore.clusters.clustering",
         "compare": "whyfit.tabular.comparing",
         "diagnose": "whyfit.tabular.foreign.diagnosing",
         "export_onnx": "whyfit.tabular.export.exporting",

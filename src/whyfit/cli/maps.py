@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from whyfit.cli import options
-from whyfit.cli.options import Drop, File, Json, ModelOut, Seed, Types, text
+from whyfit.cli.options import Drop, File, Json, ModelOut, Seed, Types
 from whyfit.cli.results import fit_and_write, named_after
 
 

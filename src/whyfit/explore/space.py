@@ -38,7 +38,10 @@ class Space:
 
     @staticmethod
     def fit(X: Floats, encoder: Encoder, most_skew: float = np.inf, clips: bool = False) -> "Space":
-        """Numbers with more than `most_skew` are bent towards a Gaussian. `clips` draws far outliers in."""
+        """Numbers with more than `most_skew` are bent towards a Gaussian.
+
+        `clips` keeps a few rows from outweighing the rest: far outliers are drawn in, and two values lie 1 apart.
+        """
         bends, numbers, flags, weights = [], [], [], []
         for owner, feature in enumerate(encoder.features):
             first, kind = int(np.searchsorted(encoder.owners, owner)), feature.column.kind
@@ -127,7 +130,8 @@ def _number(source: int, ascending: Floats, clips: bool) -> tuple[float, ...]:
         least, most = ascending[n_tail] - margin, ascending[-1 - n_tail] + margin
     kept, size = ascending.clip(least, most), np.abs(ascending).max()
     centre = kept.mean()
-    top = max(centre + size * (kept / size).std(), np.nextafter(centre, np.inf))
+    is_flag = clips and np.isin(ascending, ascending[[0, -1]]).all()
+    top = max(centre + (np.ptp(ascending) if is_flag else size * (kept / size).std()), np.nextafter(centre, np.inf))
     return source, centre, top, least, most, ascending[len(ascending) // 2]
 
 

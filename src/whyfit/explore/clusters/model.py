@@ -1,0 +1,126 @@
+"""A model of clusters: what `cluster` returns."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, TypeAlias
+
+import numpy as np
+
+from whyfit.core.arrays import Array, Floats, Ints, require
+from whyfit.core.intervals import Estimate, plain_mean
+from whyfit.core.modelfile import one_of
+from whyfit.data.cells import Cells, Reading
+from whyfit.data.splits import at_most
+from whyfit.explore.clusters.measures import SILHOUETTE_ROWS, distances_of, silhouettes
+from whyfit.explore.model import Explorer
+from whyfit.explore.space import Space
+from whyfit.learners.kmeans.model import Centres
+from whyfit.learners.mixture.model import Mixture
+from whyfit.learners.neighbors.model import Points
+from whyfit.learners.pca.model import Projection
+
+NOISE = -1
+
+_CELLS_AT_ONCE = 5_000_000
+
+
+@dataclass(frozen=True)
+class Exemplars:
+    """A row is in the cluster of the nearest of these, if that is within `reach`."""
+
+    points: Points
+    labels: Ints
+    reach: float | None = None
+
+    def __post_init__(self) -> None:
+        require(self.labels, np.int64, len(self.points.rows))
+        if not NOISE <= self.labels.min() <= self.labels.max() < len(self.labels):
+            raise ValueError("the clusters are not well formed")
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.points.rows.shape[1])
+
+
+Rule: TypeAlias = Centres | Mixture | Exemplars
+
+
+def size_of(rule: Rule) -> int:
+    if isinstance(rule, Exemplars):
+        return int(rule.labels.max()) + 1
+    return len(rule.centres if isinstance(rule, Centres) else rule.weights)
+
+
+def placed(rule: Rule, points: Floats) -> tuple[Ints, Floats]:
+    """Each point's cluster, and its distance from that cluster's centre or nearest exemplar."""
+    if isinstance(rule, Centres):
+        labels, squares = rule.assign(points)
+        return labels, np.sqrt(squares)
+    if isinstance(rule, Mixture):
+        labels = rule.chances(points).argmax(axis=1)
+        return labels, np.sqrt(np.square(points - rule.means[labels]).sum(axis=1))
+    distances, places = (own[:, 0] for own in rule.points.nearest(points, 1))
+    return np.where(distances <= (rule.reach or np.inf), rule.labels[places], NOISE), distances
+
+
+def misfits_of(rule: Rule, points: Floats) -> Floats:
+    return -rule.log_density(points) if isinstance(rule, Mixture) else placed(rule, points)[1]
+
+
+def as_points(space: Space, projection: Projection | None, X: Floats) -> Floats:
+    if projection is None:
+        return space.apply(X)
+    size = _CELLS_AT_ONCE // space.width + 1
+    return np.concatenate([projection.apply(space.apply(X[row : row + size])) for row in range(0, len(X) or 1, size)])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClusterModel(Explorer):
+    """Clusters are numbered from 0, the largest first. With DBSCAN, -1 is noise."""
+
+    job: ClassVar[str] = "clusters"
+    misfit: ClassVar[str] = "far from every cluster"
+
+    space: Space
+    projection: Projection | None  # of a wide table
+    rule: Annotated[Rule, one_of({kind.__name__: kind.__module__ for kind in (Centres, Mixture, Exemplars)})]
+    order: Ints  # the rule's own number for each cluster
+
+    def fits_together(self) -> bool:
+        require(self.order, np.int64, size_of(self.rule))
+        widths = (
+            (self.projection.n_columns, len(self.projection.components)) if self.projection else (self.space.width,) * 2
+        )
+        is_whole = np.array_equal(np.sort(self.order), np.arange(self.k))
+        return is_whole and self.space.suits(self.encoder) and widths == (self.space.width, self.rule.n_columns)
+
+    @property
+    def k(self) -> int:
+        """How many clusters there are."""
+        return len(self.order)
+
+    @property
+    def groups(self) -> list[str]:
+        has_noise = isinstance(self.rule, Exemplars) and self.rule.reach is not None
+        return [f"cluster {number}" for number in range(self.k)] + ["no cluster"] * has_noise
+
+    def answers(self, X: Floats) -> dict[str, Array]:
+        points = as_points(self.space, self.projection, X)
+        labels, distances = placed(self.rule, points)
+        columns: dict[str, Array] = {"prediction": renumbered(labels, self.order), "distance": distances}
+        if isinstance(self.rule, Mixture):
+            chances = self.rule.chances(points)
+            columns |= {f"probability_{number}": chances[:, own] for number, own in enumerate(self.order)}
+        return columns
+
+    def judged(self, X: Floats) -> tuple[Floats, Ints]:
+        points = as_points(self.space, self.projection, X)
+        return misfits_of(self.rule, points), renumbered(placed(self.rule, points)[0], self.order) % (self.k + 1)
+
+    def measures(self, X: Floats, cells: Cells, seed: int, reading: Reading) -> dict[str, Estimate]:
+        points = as_points(self.space, self.projection, X[at_most(np.arange(len(X)), SILHOUETTE_ROWS, seed)])
+        labels, distances = placed(self.rule, points)
+        return {"silhouette": plain_mean(silhouettes(distances_of(points), labels)), "distance": plain_mean(distances)}
+
+
+def renumbered(labels: Ints, order: Ints) -> Ints:
+    return np.asarray(np.append(np.argsort(order), NOISE)[labels])
