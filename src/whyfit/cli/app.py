@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from whyfit import __version__
-from whyfit.cli import diagnosis, export, models, monitoring, serving, tables
+from whyfit.cli import baskets, diagnosis, export, models, monitoring, serving, tables
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
 
@@ -24,6 +24,7 @@ for command in (
     *(tables.train, models.predict, models.evaluate, models.explain),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
     *(serving.serve, monitoring.monitor, monitoring.logged, export.export, serving.warm),
+    baskets.baskets,
     *(tables.inspect, tables.demo),
 ):
     app.command()(command)

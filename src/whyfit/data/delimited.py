@@ -13,7 +13,7 @@ from whyfit.core.errors import InputError
 from whyfit.data import limits
 from whyfit.data.grid import Grid
 
-_SEPARATORS = "\t;|,"  # on a tie the first wins: a comma is the likeliest to be part of the values
+SEPARATORS = "\t;|,"  # on a tie the first wins: a comma is the likeliest to be part of the values
 _HEAD_LINES = 200
 _BLOCK = 2**20
 
@@ -26,10 +26,10 @@ class Dialect(NamedTuple):
 
 def read_grid(text: bytes, name: str) -> tuple[Grid, str]:
     """The cells of UTF-8 text with plain line feeds, and its separator: " " stands for runs of spaces."""
-    head = _head(text, name)
+    head = head_of(text, name)
     unquoted = re.sub(rb'(?<![^ \n])"[^"\n]*"(?![^ \n])', b'""', head)  # as R writes cells, between spaces
-    scores = {separator: _regularity(head, separator) * (separator.encode() in unquoted) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=scores.__getitem__)
+    scores = {separator: _regularity(head, separator) * (separator.encode() in unquoted) for separator in SEPARATORS}
+    separator = max(SEPARATORS, key=scores.__getitem__)
     if _is_spaced(head, separator, scores[separator]):
         return split_grid(_tabs_for_spaces(text), name, Dialect("\t")), " "
     if re.fullmatch(rb"[^\d,\n][^,\n]*\n(-?[\d.]*(,\d+)?\n)+", head) and separator == ",":  # a name over decimal commas
@@ -70,7 +70,7 @@ def without_padding(text: bytes, dialect: Dialect) -> bytes:
 def split_grid(text: bytes, name: str, dialect: Dialect, first_line: int = 1) -> Grid:
     """Every record of `text`, whatever its length. Blank lines are rows of nulls."""
     text = text if text.endswith(b"\n") else text + b"\n"
-    lengths = _lengths(_head(text, name), dialect)
+    lengths = _lengths(head_of(text, name), dialect)
     usual, widest = (lengths.most_common(1)[0][0], max(lengths)) if lengths else (1, 1)
     n_lines = text.count(b"\n")
     limits.check_shape(name, n_lines, widest)
@@ -79,11 +79,11 @@ def split_grid(text: bytes, name: str, dialect: Dialect, first_line: int = 1) ->
         if odd:  # records are numbered only when one thread reads them all
             frame, odd = _split(text, dialect, usual, in_order=True)
     except pa.ArrowInvalid as error:
-        _check_quotes(text, name, dialect, first_line)
+        check_quotes(text, name, dialect, first_line)
         raise _too_long(name) from error
     n_records = len(frame) + len(odd)
     if n_records < n_lines or text.count(dialect.quote.encode(), text.rfind(b"\n", 0, -1) + 1) % 2:
-        _check_quotes(text, name, dialect, first_line)
+        check_quotes(text, name, dialect, first_line)
 
     length_of, lines = np.full(n_records, usual), first_line + np.arange(n_records)
     if odd:
@@ -149,7 +149,7 @@ def _with_odd_records(frame: pl.DataFrame, odd: list[Any], dialect: Dialect, wid
     return joined[np.argsort(np.concatenate(places), kind="stable")]
 
 
-def _head(text: bytes, name: str) -> bytes:
+def head_of(text: bytes, name: str) -> bytes:
     end = 0
     for _ in range(_HEAD_LINES):
         line_end = text.find(b"\n", end, limits.MAX_LINE_BYTES)
@@ -190,7 +190,7 @@ def _tabs_for_spaces(text: bytes) -> bytes:
     return b"\n".join(b"\t".join(cell.findall(line)) for line in text.split(b"\n"))
 
 
-def _check_quotes(text: bytes, name: str, dialect: Dialect, first_line: int) -> None:
+def check_quotes(text: bytes, name: str, dialect: Dialect, first_line: int) -> None:
     """A quote that is opened by mistake swallows the lines up to the next one, and the parser lets it."""
     separator, quote = re.escape(dialect.separator.encode()), dialect.quote.encode()
     content = rb"(?:[^%b\\]++|%b%b|\\%b)*+" % (quote, quote, quote, b"." if dialect.escape else b"")

@@ -42,7 +42,7 @@ def read_parquet(data: bytes, name: str, notes: Notes) -> Cells:
     return frames.from_polars(frame.drop("__index_level_0__", strict=False), name, notes)
 
 
-def read_workbook(data: bytes, name: str, reading: Reading, notes: Notes) -> Cells:
+def read_sheet(data: bytes, name: str, reading: Reading, notes: Notes) -> Grid:
     import fastexcel
 
     _check_extent(data, name)
@@ -58,7 +58,10 @@ def read_workbook(data: bytes, name: str, reading: Reading, notes: Notes) -> Cel
         raise InputError(f"{name} is damaged, locked by a password or not a workbook: {cause}") from error
     limits.check_shape(name, *text.shape)
     frame = pl.DataFrame({str(i): _in_full(*cells) for i, cells in enumerate(zip(text, exact, flags, strict=True))})
-    grid = Grid(frame, 1 + np.arange(len(frame)), np.full(len(frame), frame.width))
+    return Grid(frame, 1 + np.arange(len(frame)), np.full(len(frame), frame.width))
+
+
+def sheet_cells(grid: Grid, name: str, reading: Reading, notes: Notes) -> Cells:
     frame, lines = find_table(grid, name, reading.get("header"), notes)
     return Cells(frame, name, lines, has_numbers=True)
 

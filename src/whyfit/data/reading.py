@@ -1,22 +1,32 @@
 """The one way in for every table: a file is known by its content, not by its name."""
 
 import os
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from whyfit.core.errors import InputError, unknown
 from whyfit.core.notes import Notes
-from whyfit.data import delimited, formats, frames, limits, sources
+from whyfit.data import delimited, formats, frames, limits, ragged, sources
 from whyfit.data.cells import Cells, Reading
-from whyfit.data.grid import find_table
+from whyfit.data.grid import Grid, find_table
 
 _CHOICES = {"decimal": [".", ","], "dates": ["day-first", "month-first", "year-first"]}
 
 
 def read_cells(data: Any, reading: Reading, notes: Notes) -> Cells:
     """The cells of a file, of standard input ("-") or of a table in memory."""
+    return cast(Cells, _read(data, reading, notes, as_lines=False))
+
+
+def read_lines(data: Any, reading: Reading, notes: Notes) -> Cells | ragged.Lines:
+    """As `read_cells`, but delimited text and sheets come as they are written: they need not hold a table."""
+    return _read(data, reading, notes, as_lines=True)
+
+
+def _read(data: Any, reading: Reading, notes: Notes, as_lines: bool) -> Cells | ragged.Lines:
     for option, value in reading.items():
         if option not in Reading.__annotations__:
             raise unknown("option", option, Reading.__annotations__)
@@ -25,7 +35,9 @@ def read_cells(data: Any, reading: Reading, notes: Notes) -> Cells:
     if isinstance(data, Cells):
         return data
     is_file = isinstance(data, str | os.PathLike)
-    cells = _read_file(os.fspath(data), reading, notes) if is_file else frames.from_object(data, notes)
+    cells = _read_file(os.fspath(data), reading, notes, as_lines) if is_file else frames.from_object(data, notes)
+    if isinstance(cells, ragged.Lines):
+        return cells
     for column in cells.frame:
         if column.dtype == pl.String and (too_long := column.str.len_bytes() > limits.MAX_CELL_BYTES).any():
             raise InputError(
@@ -35,12 +47,14 @@ def read_cells(data: Any, reading: Reading, notes: Notes) -> Cells:
     return cells
 
 
-def _read_file(path: str, reading: Reading, notes: Notes) -> Cells:
+def _read_file(path: str, reading: Reading, notes: Notes, as_lines: bool) -> Cells | ragged.Lines:
     name = "standard input" if path == "-" else repr(path)
     data = sources.read_bytes(path, name)
     name = name if path == "-" else repr(Path(path).name)  # notes end up in model files, which are shared
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return formats.read_workbook(data, name, reading, notes)
+        sheet = formats.read_sheet(data, name, reading, notes)
+        as_table = partial(formats.sheet_cells, sheet, name, reading, notes)
+        return ragged.Lines(name, partial(ragged.rows, sheet), as_table) if as_lines else as_table()
     if reading.get("sheet") is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheets.")
     if data.startswith(b"PAR1") and b"\0" in data[:1000]:
@@ -58,7 +72,18 @@ def _read_file(path: str, reading: Reading, notes: Notes) -> Cells:
         return formats.read_libsvm(data, name)
     if data[:500].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml", b"<table", b"%pdf")):
         raise InputError(f"{name} is a web page or a document, not a table. Save the table as CSV or .xlsx.")
+    if as_lines:
+        records = partial(ragged.records, data, ragged.separator_of(data, name, notes), name)
+        return ragged.Lines(name, records, partial(_text_cells, data, name, reading, notes))
     grid, separator = delimited.read_grid(data, name)
     del data
+    return _grid_cells(grid, separator, name, reading, notes)
+
+
+def _text_cells(text: bytes, name: str, reading: Reading, notes: Notes) -> Cells:
+    return _grid_cells(*delimited.read_grid(text, name), name, reading, notes)
+
+
+def _grid_cells(grid: Grid, separator: str, name: str, reading: Reading, notes: Notes) -> Cells:
     frame, lines = find_table(grid, name, reading.get("header"), notes)
     return Cells(frame, name, lines, separator)

@@ -1,0 +1,1 @@
+"""The basket job: which items go together, and which of those rules are real."""

@@ -1,0 +1,1 @@
+"""Frequent item sets, and the association rules among them."""
