@@ -1,4 +1,5 @@
 import gzip
+import json
 import re
 
 import numpy as np
@@ -80,6 +81,10 @@ FORMS = {
     "other case": lines(LISTS).replace("bread", "Bread", 3),
     "ids": lines([f"T{i}", *basket] for i, basket in enumerate(LISTS)),
     "lines in quotes": lines([f'"{",".join(basket)}"'] for basket in LISTS),
+    "ids under a header": lines([["id", "items"], *([i, *basket] for i, basket in enumerate(LISTS))]),
+    "sizes": lines([len(basket), *padded] for basket, padded in zip(LISTS, PADDED, strict=True)),
+    "JSON": json.dumps(LISTS, indent=1),
+    "JSON Lines": "\n".join(map(json.dumps, LISTS)),
     "gzip": gzip.compress(lines(LISTS).encode("utf-16")),
     "flags": flags_of(LISTS).astype(int).to_csv(index_label="order"),
     "true and false": flags_of(LISTS).to_csv(index=False, sep=";"),
@@ -116,6 +121,7 @@ def test_numbers_between_spaces_and_baskets_of_one_size_are_baskets(mine):
         [("order", "item"), *ROWS],
         [("order", "item"), *ROWS[:6]],
         ROWS,
+        [("V1", "V2"), *ROWS],
         [(order, NAMES.tolist().index(item)) for order, item in ROWS],
         [("order", "item", "note", "gift"), *((*row, "a" * (i % 2), "b" * (i % 3 == 0)) for i, row in enumerate(ROWS))],
         [("order", "items"), *((i, f'"{",".join(basket)}"') for i, basket in enumerate(LISTS))],
@@ -170,6 +176,7 @@ def test_a_support_that_nothing_reaches_gives_empty_tables():
         ([], {}, "no item"),
         (["tea", "jam"], {}, "must be a list"),
         ([[["tea"]]], {}, "a text or a number"),
+        ([["tea", "jam"]], {}, "only one basket"),
         ([["tea"], ["jam"]], {}, "No basket has two"),
         (LISTS, {"support": 5}, "share of the baskets"),
         (LISTS, {"confidence": float("nan")}, "share from 0 to 1"),
@@ -183,6 +190,17 @@ def test_a_support_that_nothing_reaches_gives_empty_tables():
 def test_bad_input_is_named(data, options, message):
     with pytest.raises(InputError, match=message):
         baskets(data, **options)
+
+
+def test_rows_without_an_order_make_no_basket(mine, expected):
+    rows = [("order", "item"), *ROWS[:9], ("n/a", "tea"), ("n/a", "jam"), ("", "oil"), *ROWS[9:]]
+    assert supports(mine(lines(rows), order="order", item="item")) == expected
+
+
+@pytest.mark.parametrize("text", ["bread,milk\nbread,tea,jam,eggs\nmilk,tea,jam,oil\nbread,milk,tea,jam", "a,b\na,b"])
+def test_a_few_baskets_are_no_table_and_prove_nothing(mine, text):
+    diagnosis = mine(text).diagnosis
+    assert (diagnosis.rows["baskets"], diagnosis.verdict) == (text.count("\n") + 1, "cannot_tell")
 
 
 def test_an_open_quote_is_refused(mine):

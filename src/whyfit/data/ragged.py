@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from whyfit.core.errors import InputError
@@ -11,6 +13,8 @@ from whyfit.core.notes import Notes
 from whyfit.data import delimited
 from whyfit.data.cells import Cells
 from whyfit.data.grid import Grid
+
+_IS_LISTS = re.compile(rb"""\s*\[\s*([\["']|\d+\s*(,|\]\s*\n))""")
 
 
 class Lines(NamedTuple):
@@ -23,7 +27,23 @@ def rows(sheet: Grid) -> Iterator[Sequence[str]]:
     return sheet.frame.fill_null("").iter_rows()
 
 
-def separator_of(text: bytes, name: str, notes: Notes) -> str:
+def splitter(text: bytes, name: str, notes: Notes) -> Callable[[], Iterator[Sequence[str]]]:
+    if _IS_LISTS.match(text):
+        return partial(_json_lists, text, name)
+    return partial(_records, text, _separator(text, name, notes), name)
+
+
+def _json_lists(text: bytes, name: str) -> Iterator[Sequence[str]]:
+    """A JSON array of arrays, or an array on each line."""
+    is_nested = re.match(rb"\s*\[\s*\[", text)
+    try:
+        lists = json.loads(text if is_nested else b"[%b]" % re.sub(rb"\s*\n\s*", b",", text.strip()))
+        return iter([[str(cell) for cell in own if cell is not None] for own in lists])
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{name} begins as JSON lists but does not go on so. Save it with a list a line.") from error
+
+
+def _separator(text: bytes, name: str, notes: Notes) -> str:
     """The mark that is in the most lines. A comma, which may be part of a value, needs twice as many as another."""
     head = delimited.head_of(text, name)
     lines = re.sub(rb'(?m)^#[ #].*|"[^"\n]*"', b"", head).splitlines()
@@ -39,7 +59,7 @@ def separator_of(text: bytes, name: str, notes: Notes) -> str:
     return best if shares[best] else ","
 
 
-def records(text: bytes, separator: str, name: str) -> Iterator[Sequence[str]]:
+def _records(text: bytes, separator: str, name: str) -> Iterator[Sequence[str]]:
     """The cells of each record in UTF-8 text with plain line feeds."""
     if b'"' in text:
         dialect = delimited.Dialect(separator)

@@ -73,8 +73,7 @@ def _read_file(path: str, reading: Reading, notes: Notes, as_lines: bool) -> Cel
     if data[:500].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml", b"<table", b"%pdf")):
         raise InputError(f"{name} is a web page or a document, not a table. Save the table as CSV or .xlsx.")
     if as_lines:
-        records = partial(ragged.records, data, ragged.separator_of(data, name, notes), name)
-        return ragged.Lines(name, records, partial(_text_cells, data, name, reading, notes))
+        return ragged.Lines(name, ragged.splitter(data, name, notes), partial(_text_cells, data, name, reading, notes))
     grid, separator = delimited.read_grid(data, name)
     del data
     return _grid_cells(grid, separator, name, reading, notes)

@@ -10,7 +10,8 @@ NO = frozenset(["0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", ""
 
 _N_LINES = 2000
 _MOST_TITLES = 6
-_LABEL = re.compile(r"(?i)sep=.?|(items?|products?|baskets?|transactions?|orders?)([ _]?(list|names?))?|item\(s\)")
+_FEW_LINES = 10
+_LABEL = re.compile(r"(?i)(item|product|basket|transaction|order)(s|\(s\))?([ _]?(list|name|id))?|t?id")
 _REMARK = re.compile(r"(#|##|//) |sep=|```")
 
 
@@ -44,27 +45,31 @@ class Layout:
         numbered = [match for cell in named[-3:] if (match := re.fullmatch(r"(\D*)(\d{1,4})", cell))]
         steps = {(a[1] == b[1], int(b[2]) - int(a[2])) for a, b in pairwise(numbered)}
         is_series = steps == {(True, 1)} and len(cells) >= max(map(_extent, self._body), default=0)
-        return self._is_new(self.first) and (is_series or (len(cells) == 1 and not named))
+        is_even = {len(line) for line in self._body[len(self._body) // 2 : -1]} == {len(self.first)}
+        return self._is_new(self.first) and (is_series or (not named and (len(cells) == 1 or not is_even)))
 
     def has_ids(self) -> bool:
-        """Whether each line begins with a cell that is nowhere else, as an order's number is."""
+        """Whether each line begins with a cell that is nowhere else, as an order's number is, or with its size."""
+        if len({line[0] for line in self._body}) > 2 and all(line[0] == str(_extent(line) - 1) for line in self._body):
+            return True
         are_new = all(self._counts[line[0]] == 1 for line in self._body)
         n_others = self._counts.total() - len(self._body)
-        return are_new and len(self._body) >= 10 and 0 < len(self._counts) - len(self._body) < n_others / 2
+        return are_new and len(self._body) >= _FEW_LINES and 0 < len(self._counts) - len(self._body) < n_others / 2
 
     def is_table(self) -> bool:
         """Whether the lines have a header, or are all alike and have a column of its own kind."""
-        if not self._body or self.has_labels():
+        if not self._body:
             return False
         extents = Counter(map(_extent, self._body))
         width, n_usual = extents.most_common(1)[0]
         n_long = sum(len(line) == len(self.first) for line in self._body)
-        is_even = width > 1 and n_usual >= 0.9 * len(self._body) - (len(self._body) > 8)
+        is_short = len(self._body) < _FEW_LINES  # then one odd line is no title or total
+        is_even = width > 1 and n_usual >= 0.9 * len(self._body) - (not is_short)
         is_widest = _extent(self.first) >= max(*extents, 2)
-        could_be_header = is_even or (self._do_recur and n_long >= 0.9 * len(self._body))
+        could_be_header = (is_even or (self._do_recur and n_long >= 0.9 * len(self._body))) and not self.has_labels()
         if is_widest and could_be_header and all(self._counts[cell] == 1 for cell in self.first if cell):
             return True
-        if not is_even:
+        if not is_even or (is_short and (_extent(self.first) != width or len(self._counts) == width)):
             return False
         columns = [Counter(line[i] for line in self._body if i < len(line) and line[i]) for i in range(width)]
         everywhere = sum(columns, Counter[str]())

@@ -4,7 +4,7 @@ import ast
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,10 +16,12 @@ from whyfit.core.errors import InputError, counted, listing
 from whyfit.core.notes import Notes
 from whyfit.data import categories, frames, ragged
 from whyfit.data.cells import Cells, Reading
+from whyfit.data.numbers import MISSING_WORDS
 from whyfit.data.reading import read_cells, read_lines
 from whyfit.explore.baskets.layout import NO, YES, Layout, is_remark
 from whyfit.learners.itemsets.baskets import Baskets
 
+_BATCH = 500  # baskets; more would outlive the garbage collector's first generation
 _FOR_ROWS = "If each row is one item of an order, name the two columns: --order COLUMN --item COLUMN."
 
 
@@ -37,7 +39,7 @@ def load(data: Any, order: str | None, item: str | None, reading: Reading, notes
     is_listed = isinstance(data, list | tuple | Iterator) or getattr(data, "ndim", 0) == 1
     data = list(data) if is_listed else data
     if is_listed and not (data and isinstance(data[0], Mapping)):
-        if any(issubclass(kind, str | bytes) or not issubclass(kind, Iterable) for kind in set(map(type, data))):
+        if any(issubclass(kind, str | bytes) or not issubclass(kind, Collection) for kind in set(map(type, data))):
             raise InputError("Each basket must be a list of items, as in [['milk', 'bread'], ['milk']].")
         return _from_records(data, notes)
     source = read_lines(data, reading, notes)
@@ -63,7 +65,7 @@ def _from_lines(lines: ragged.Lines, reading: Reading, notes: Notes) -> Loaded:
     if layout.is_packed():
         records = _unpacked([record[0] for record in records], lines.name, notes)
     elif layout.has_ids():
-        notes.add(f"Left out the first cell of each line of {lines.name}: it numbers the basket.")
+        notes.add(f"Left out the first cell of each line of {lines.name}: it is the basket's number or size.")
         records = (record[1:] for record in records)
     return _from_records(records, notes)
 
@@ -85,7 +87,7 @@ def _unpacked(lists: list[str], name: str, notes: Notes) -> Iterator[Sequence[st
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             return iter([[*parse(cell or "[]")] for cell in lists])
     text = "".join(cell.replace("\n", ",").removeprefix("[").removesuffix("]") + "\n" for cell in lists).encode()
-    return ragged.records(text, ragged.separator_of(text, name, notes), name)
+    return ragged.splitter(text, name, notes)()
 
 
 def _from_lists(cells: Cells, item: str, notes: Notes) -> Loaded:
@@ -95,28 +97,28 @@ def _from_lists(cells: Cells, item: str, notes: Notes) -> Loaded:
     return _from_records(_unpacked(lists.to_list(), f"column {lists.name!r}", notes), notes)
 
 
-def _from_records(records: Iterable[Iterable[Any]], notes: Notes) -> Loaded:
+def _from_records(records: Iterable[Collection[Any]], notes: Notes) -> Loaded:
     numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
-    codes, ends = list[int](), [0]
-    try:
-        for record in records:
-            codes += map(numbers.__getitem__, record)
-            ends.append(len(codes))
-    except TypeError as error:
-        raise InputError(f"An item must be a text or a number, but basket {len(ends):,} has an {error}.") from error
+    sizes, codes, records = [np.empty(0, np.int64)], [np.empty(0, np.int32)], iter(records)
+    while batch := [*itertools.islice(records, _BATCH)]:
+        sizes.append(np.fromiter(map(len, batch), np.int64, len(batch)))
+        items = map(numbers.__getitem__, itertools.chain.from_iterable(batch))
+        try:
+            codes.append(np.fromiter(items, np.int32, sizes[-1].sum()))
+        except TypeError as error:
+            raise InputError(f"An item must be a text or a number, but a basket has an {error}.") from error
     spellings = frames.from_object({"item": np.fromiter(numbers, object)}, notes).frame["item"]
-    return _named(np.diff(ends), np.array(codes, np.int32), spellings, notes)
+    return _named(np.concatenate(sizes), np.concatenate(codes), spellings, notes)
 
 
 def _from_rows(cells: Cells, order: str, item: str, notes: Notes) -> Loaded:
     orders, items = cells.frame[cells.find(order)], cells.frame[cells.find(item)]
     if orders.name == items.name:
         raise InputError(f"--order and --item both name the column {items.name!r}. Name two different ones.")
-    rows = pl.DataFrame(
-        categories.as_text(column).str.strip_chars().replace("", None).alias(role)
-        for role, column in (("order", orders), ("item", items))
-    )
-    if n_lacking := len(rows) - len(rows := rows.drop_nulls()):
+    orders, items = (categories.as_text(column).str.strip_chars() for column in (orders, items))
+    is_whole = ~orders.str.to_lowercase().is_in(MISSING_WORDS) & (orders != "") & (items != "")
+    rows = pl.DataFrame({"order": orders, "item": items}).filter(is_whole)
+    if n_lacking := len(orders) - len(rows):
         notes.add(f"Skipped {counted(n_lacking, 'row')} of {cells.name} without an order or without an item.")
     spellings = rows["item"].unique()
     grouped = rows.group_by("order", maintain_order=True).agg(pl.col("item").cast(pl.Enum(spellings)).to_physical())

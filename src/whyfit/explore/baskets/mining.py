@@ -56,6 +56,8 @@ def baskets(
     _check(support, confidence, max_size)
     notes = Notes()
     own, names = load(data, order, item, reading, notes)
+    if len(own) < 2:
+        raise InputError("There is only one basket. Give a line or an order to each.")
     if own.sizes.max() < 2:
         raise InputError(
             "No basket has two items, so none can go together. Separate a line's items by commas, or check that "

@@ -16,7 +16,7 @@ from whyfit.learners.itemsets.baskets import Baskets
 from whyfit.learners.itemsets.evidence import LEVEL, STATUSES
 from whyfit.learners.itemsets.sets import least_count
 from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, Section, Table
-from whyfit.report.text import percent, short, with_interval
+from whyfit.report.text import figure, percent, short
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def sections(mined: Mined, notes: Notes) -> tuple[Section, ...]:
 
 
 def _rules(mined: Mined) -> list[Section]:
-    if not (best := distinct(mined.rules, 300)[:25]):
+    if not (best := distinct(mined.rules, 300)[:20]):
         return []
     lifts = [Estimate(rule["lift"], rule["lift_low"], rule["lift_high"]) for rule in best]
-    bars = (Bar.of(f"{i + 1}. {spelled(r, 9)}", lifts[i], r["status"] != "real") for i, r in enumerate(best[:10]))
+    bars = (Bar.of(f"{i + 1}. {spelled(r)}", lifts[i], r["status"] != "real") for i, r in enumerate(best[:10]))
     kinds = (Bar(status, count, is_muted=status != "real") for status, count in mined.tally.items())
     rows = tuple(
-        (str(i + 1), spelled(r, 80), f"{r['count']:,}", f"{r['confidence']:.0%}", with_interval(lifts[i]), r["status"])
+        (str(i + 1), spelled(r, 80), f"{r['count']:,}", f"{r['confidence']:.0%}", *_lift(r), r["status"])
         for i, r in enumerate(best)
     )
     paragraphs = (
@@ -72,8 +72,14 @@ def _rules(mined: Mined) -> list[Section]:
         "if one of its items is not shown to add anything. The others are real, and come first.",
     )
     plots = BarPlot("The best rules", "lift", tuple(bars)), BarPlot("All rules", "rules", tuple(kinds))
-    table = Table(("", "rule", "baskets", "confidence", "lift", "status"), rows, "The best rule of each item set")
+    table = Table(
+        ("", "rule", "baskets", "confidence", "lift", "at least", "status"), rows, "The best rule of each item set"
+    )
     return [Section("Rules", paragraphs, plots, (table,))]
+
+
+def _lift(rule: dict[str, Any]) -> tuple[str, str]:
+    return figure(rule["lift"]), figure(rule["lift_low"], rule["lift"])
 
 
 def _halves(mined: Mined) -> list[Section]:

@@ -28,11 +28,11 @@ class Rules:
 
     @property
     def confidence(self) -> Floats:
-        return np.divide(self.counts[WHOLE], self.counts[ANTECEDENT], dtype=np.float64)
+        return np.asarray(self.counts[WHOLE] / self.counts[ANTECEDENT])
 
     @property
     def lift(self) -> Floats:
-        return np.divide(self.confidence, self.counts[CONSEQUENT] / self.n_baskets, dtype=np.float64)
+        return np.asarray(self.confidence / (self.counts[CONSEQUENT] / self.n_baskets))
 
 
 def fit_rules(itemsets: ItemSets, confidence: float, limit: int = MOST) -> Rules:
