@@ -46,7 +46,7 @@ def sparse(n_baskets: int, n_items: int, size: float) -> Lists:
 CASES: list[tuple[str, Callable[[], Lists], float, float]] = [
     *(("groceries", groceries, support, 0.25) for support in (0.02, 0.01, 0.005, 0.001, 0.0005)),
     ("dense 5k x 50", partial(dense, 5_000, 50), 0.04, 0.7),
-    ("dense 100k x 40", partial(dense, 100_000, 40), 0.1, 0.6),
+    ("dense 30k x 40", partial(dense, 30_000, 40), 0.1, 0.6),
     ("sparse 50k x 2k", partial(sparse, 50_000, 2_000, 8), 0.002, 0.25),
     ("sparse 500k x 20k", partial(sparse, 500_000, 20_000, 10), 0.001, 0.25),
 ]
@@ -60,9 +60,13 @@ def mined(lists: Lists, support: float, confidence: float) -> tuple[int, int]:
 
 
 def peer(miner: Any, lists: Lists, support: float, confidence: float, is_sparse: bool) -> tuple[int, int]:
+    """FP-growth makes even a sparse frame dense, so on sparse data the rare items are dropped for mlxtend first."""
     encoder = TransactionEncoder().fit(lists)
-    frame = pd.DataFrame.sparse.from_spmatrix if is_sparse else partial(pd.DataFrame, copy=False)
-    itemsets = miner(frame(encoder.transform(lists, is_sparse), columns=encoder.columns_), support, use_colnames=True)
+    flags, names = encoder.transform(lists, is_sparse), np.array(encoder.columns_)
+    if is_sparse:
+        frequent = np.flatnonzero(flags.getnnz(axis=0) / len(lists) >= support)
+        flags, names = flags[:, frequent].toarray(), names[frequent]
+    itemsets = miner(pd.DataFrame(flags, columns=names), support, use_colnames=True)
     return len(itemsets), len(association_rules(itemsets, min_threshold=confidence))
 
 
@@ -78,12 +82,12 @@ def run(pattern: str) -> None:
 
 
 def _cells(lists: Lists, support: float, confidence: float) -> list[str]:
-    """Apriori saves memory where its faster form would need gigabytes, and sits out where both take minutes."""
+    """Apriori saves memory where its faster form would need gigabytes, and sits out on the longest data."""
     is_long, sizes = len(lists) > 200_000, {}
     miners = {"apriori": partial(apriori, low_memory=support < 0.005 or len(lists) > 10_000), "fpgrowth": fpgrowth}
 
     def rival(name: str) -> None:
-        sizes[name] = peer(miners[name], lists, support, confidence, is_long)
+        sizes[name] = peer(miners[name], lists, support, confidence, len(lists) >= 50_000)
 
     whole = partial(baskets, lists, support=support, confidence=confidence)
     runners = {"mining": partial(mined, lists, support, confidence), "whole": whole}

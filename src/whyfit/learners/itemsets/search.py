@@ -20,7 +20,7 @@ DEEPEST = 32  # a set of this size has more subsets than any limit allows
 
 _COMMON = 8  # an item in one basket of so many has a bit for every basket
 _N_PARTS = 16
-_FIRST_WORDS = 2**22
+_FIRST_WORDS = 2**16
 _TOO_MANY, _NO_ROOM = -1, -2
 
 
@@ -51,7 +51,7 @@ def search(baskets: Baskets, min_count: int, max_size: int, limit: int) -> Array
     n_found: list[int] = []
     spare = SimpleQueue[tuple[Array, Words]]()
     for _ in range(threads.count()):
-        spare.put((np.empty((limit, 3), np.int32), np.empty(_FIRST_WORDS, np.uint64)))
+        spare.put((np.empty((limit, 3), np.int32), np.empty(_FIRST_WORDS + 2 * problem.common_bits.size, np.uint64)))
 
     def work(part: int) -> Array:
         found, words = spare.get()
