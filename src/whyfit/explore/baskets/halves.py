@@ -12,6 +12,7 @@ from whyfit.learners.itemsets.baskets import Baskets
 from whyfit.learners.itemsets.rules import ANTECEDENT, WHOLE, Rules
 from whyfit.learners.itemsets.sets import TooMany
 
+HOLDING_LEVEL = 0.05
 MOST_TRIED = 5000  # of each kind of rule
 
 
@@ -53,7 +54,7 @@ def _try(rules: Rules, rows: Ints, n_rules: int, untouched: Baskets) -> Trial:
     """Rules that share their rarest item rest on the same baskets, so the interval counts them as one."""
     members, (sets, places) = rules.itemsets.members, np.unique(rules.sets[rows].T.ravel(), return_inverse=True)
     counts = untouched.count(members.take(sets))[places].reshape(3, -1)
-    holds = evidence.p_values(counts, len(untouched), np.ones(len(rows))) <= evidence.LEVEL
+    holds = evidence.p_values(counts, len(untouched), np.ones(len(rows))) <= HOLDING_LEVEL
     holding = share_of(holds, np.ones(len(rows)), members.items[members.starts[rules.sets[rows, WHOLE]]])
     promised, delivered = (own[WHOLE].sum() / max(own[ANTECEDENT].sum(), 1) for own in (rules.counts[:, rows], counts))
     return Trial(n_rules, holding, float(promised), float(delivered))

@@ -11,9 +11,9 @@ from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.notes import Notes
 from whyfit.explore.baskets.choosing import Settings
-from whyfit.explore.baskets.halves import MOST_TRIED, Halves
+from whyfit.explore.baskets.halves import HOLDING_LEVEL, MOST_TRIED, Halves
 from whyfit.learners.itemsets.baskets import Baskets
-from whyfit.learners.itemsets.evidence import LEVEL, STATUSES
+from whyfit.learners.itemsets.evidence import STATUSES
 from whyfit.learners.itemsets.sets import least_count
 from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, Section, Table
 from whyfit.report.text import figure, percent, short
@@ -89,7 +89,7 @@ def _halves(mined: Mined) -> list[Section]:
     paragraph = (
         f"Rules were mined again on {counted(halves.n_mined, 'basket')}, at a support of {halves.support:.2g}, "
         f"and up to {MOST_TRIED:,} of each kind were tried on the other {halves.n_untouched:,}. A rule holds if its "
-        f"lift there is above 1, by Fisher's test at the {LEVEL:.0%} level."
+        f"lift there is above 1, by Fisher's test at the {HOLDING_LEVEL:.0%} level."
     )
     bars = tuple(Bar.of(kind, t.holding.times(100), kind != "real") for kind, t in halves.trials.items())
     rows = tuple(

@@ -8,9 +8,8 @@ from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.notes import Notes
 from whyfit.explore.baskets.choosing import FEWEST_BASKETS, decimal
-from whyfit.explore.baskets.halves import Halves
+from whyfit.explore.baskets.halves import HOLDING_LEVEL, Halves
 from whyfit.explore.baskets.sections import Mined, distinct, sections, spelled
-from whyfit.learners.itemsets.evidence import LEVEL
 from whyfit.report.diagnosis import Advice, Diagnosis, Finding, Verdict, next_lines
 from whyfit.report.text import figure, percent
 
@@ -43,7 +42,7 @@ def diagnose(mined: Mined, notes: Notes) -> Diagnosis:
         metric="rules_holding",
         score=metrics.get("rules_holding", Estimate(0.0, 0.0, 1.0)),
         metrics=metrics,
-        baselines={"chance": Estimate(LEVEL, 0.0, LEVEL)},
+        baselines={"chance": Estimate(HOLDING_LEVEL, 0.0, HOLDING_LEVEL)},
         verdict=verdict,
         findings=(Finding("rules", "note", (), f"{limits} {found}.", _evidence(mined)), *findings),
         advice=tuple(advice),
@@ -67,7 +66,7 @@ def _verdict(mined: Mined) -> tuple[Verdict, str]:
     if n_real:
         return (
             "cannot_tell",
-            f"Cannot tell: {counted(n_real, 'rule')} beyond chance, but the halves do not agree.",
+            f"Cannot tell: {counted(n_real, 'rule')} beyond chance, but unconfirmed on the halves.",
         )
     if mined.tally["redundant"]:
         return "cannot_tell", "Some items go together, but no rule here is shown to need all of its items."
@@ -84,7 +83,7 @@ def _score(halves: Halves) -> str:
     real = halves.trials.get("real")
     return (
         f"{percent(halves.trials['all'].holding, 0)} of the rules mined on half of the baskets hold on the other half"
-        f"{f', and {percent(real.holding, 0)} of the real ones' if real else ''}. Chance gives up to {LEVEL:.0%}."
+        f"{f', and {percent(real.holding, 0)} of the real ones' if real else ''}. Chance gives up to {HOLDING_LEVEL:.0%}."
     )
 
 

@@ -12,7 +12,7 @@ from whyfit.core.kernel import helper, kernel
 from whyfit.learners.itemsets.rules import ANTECEDENT, CONSEQUENT, WHOLE, Rules
 from whyfit.learners.itemsets.sets import Lattice
 
-LEVEL = 0.05
+LEVEL = 0.01  # the chance that independent items give any proven rule
 STATUSES = ("real", "redundant", "unproven")
 REAL, REDUNDANT, UNPROVEN = range(3)
 
