@@ -83,7 +83,8 @@ def _score(halves: Halves) -> str:
     real = halves.trials.get("real")
     return (
         f"{percent(halves.trials['all'].holding, 0)} of the rules mined on half of the baskets hold on the other half"
-        f"{f', and {percent(real.holding, 0)} of the real ones' if real else ''}. Chance gives up to {HOLDING_LEVEL:.0%}."
+        f"{f', and {percent(real.holding, 0)} of the real ones' if real else ''}. "
+        f"Chance gives up to {HOLDING_LEVEL:.0%}."
     )
 
 
