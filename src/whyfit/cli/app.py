@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from whyfit import __version__
-from whyfit.cli import anomalies, clusters, diagnosis, export, maps, models, monitoring, serving, states, tables
+from whyfit.cli import (
+    anomalies,
+    baskets,
+    clusters,
+    diagnosis,
+    export,
+    maps,
+    models,
+    monitoring,
+    serving,
+    states,
+    tables,
+)
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
 
@@ -25,6 +37,7 @@ for command in (
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
     *(clusters.cluster, anomalies.anomalies, maps.draw_map, states.states),
     *(serving.serve, monitoring.monitor, monitoring.logged, export.export, serving.warm),
+    baskets.baskets,
     *(tables.inspect, tables.demo),
 ):
     app.command("map" if command is maps.draw_map else None)(command)
