@@ -54,17 +54,17 @@ def converge(table: Table, centres: Floats, max_iter: int, tol: float) -> tuple[
             history = np.concatenate([history, inertia + falls[:0:-1].cumsum()[::-1], [inertia]])
         if has_empty:
             empty = np.flatnonzero(np.bincount(labels, minlength=len(centres)) == 0)
-            relocates = relocate(centres, empty, table.X, distances, table.spread) > 0
+            relocates = _relocate(table, centres, empty, distances) > 0
         elif len(history) == max_iter or not 0 < _STALE * inertia < falls.sum():
             history[-1] = inertia
             return labels, history
 
 
-def relocate(centres: Floats, unused: Ints, X: Array, distances: Floats, spread: float) -> int:
+def _relocate(table: Table, centres: Floats, unused: Ints, distances: Floats) -> int:
     """Put unused centres on the rows that are farthest from their own, and say how many found a row."""
     farthest = np.unique(distances, return_index=True)[1][::-1][: len(unused)]  # copies of a row count once
-    rows = X[farthest].astype(np.float64)
-    rows = rows[distances[farthest] > _NOISE * (np.einsum("ij,ij->i", rows, rows) + spread)]
+    rows = table.X[farthest].astype(np.float64)
+    rows = rows[distances[farthest] > _NOISE * (rows**2 + table.frame.origin**2).sum(axis=1)]
     centres[unused[: len(rows)]] = rows
     return len(rows)
 

@@ -15,6 +15,7 @@ from whyfit.learners.pairwise import SQUARES, TILE, tile
 FAR = 1e30  # float32 squared distances stop here
 _ROUNDING = 2.0**-24
 _UNDERFLOW = 1e-30
+_MEDIAN_OF = 32  # rows at most
 
 
 class NotFinite(InputError):
@@ -29,9 +30,11 @@ class Frame(NamedTuple):
     scale: float  # a power of two
 
     @staticmethod
-    def around(rows: Array, weight: Floats) -> "Frame":
+    def around(rows: Array) -> "Frame":
+        """The origin is a median, which an outlier cannot drag away from all the other rows."""
+        few = np.sort(rows[:: len(rows) // _MEDIAN_OF + 1], axis=0)
+        origin = few[len(few) // 2].astype(np.float64)
         with np.errstate(all="ignore"):
-            origin = (weight / weight.sum()) @ rows
             exponent = math.frexp(np.abs(rows - origin).max())[1]
         return Frame(origin, 2.0 ** -min(max(exponent, -500), 500))
 

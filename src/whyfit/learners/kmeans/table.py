@@ -27,12 +27,12 @@ class Table(NamedTuple):
     frame: Frame
     panels: Singles  # (n_panels, n_columns, WIDTH)
     norms: Floats  # (n_panels, WIDTH)
-    spread: float  # the mean squared distance from the frame's origin, which is near the mean
+    spread: float  # the columns' summed variance, with their mean taken from a sample
 
     @staticmethod
     def of(X: Array, weight: Floats) -> "Table":
         (n_rows, n_columns), stride = X.shape, len(X) // _SAMPLE + 1
-        frame, n_panels = Frame.around(X[::stride], weight[::stride]), -(-n_rows // WIDTH)
+        frame, n_panels = Frame.around(X[::stride]), -(-n_rows // WIDTH)
         panels, norms = aligned(np.float32, n_panels, n_columns, WIDTH), np.empty((n_panels, WIDTH))
         threads.for_blocks(
             lambda start, stop: _lay_out(X[start * WIDTH :], *frame, panels[start:stop], norms[start:stop]),
@@ -42,7 +42,8 @@ class Table(NamedTuple):
         spread = weighted_sum(norms.ravel()[:n_rows], weight) / float(weight.sum()) / frame.scale / frame.scale
         if not spread < _LARGEST_SPREAD:
             raise NotFinite
-        return Table(X, weight, frame, panels, norms, spread)
+        offset = np.einsum("i,ij->j", weight[::stride] / weight[::stride].sum(), X[::stride] - frame.origin)
+        return Table(X, weight, frame, panels, norms, max(spread - weighted_sum(offset, offset), 0.0))
 
     def distances(self, centres: Floats, labels: Ints) -> Floats:
         """Each row's squared distance from the centre that it is labelled with."""
