@@ -11,11 +11,11 @@ from sklearn.utils.validation import _check_sample_weight
 
 from whyfit.core.arrays import Array, Floats, Ints, Matrix
 from whyfit.core.errors import InputError
+from whyfit.core.floats import NotFinite
 from whyfit.learners.estimator import Estimator
 from whyfit.learners.kmeans.batches import Stream
 from whyfit.learners.kmeans.fitting import checked, fit_kmeans
 from whyfit.learners.kmeans.model import Centres
-from whyfit.learners.kmeans.nearest import NotFinite
 from whyfit.learners.kmeans.seeding import Start
 from whyfit.learners.kmeans.table import weighted_sum
 from whyfit.learners.parameters import Count, NonNegative, Seed, Values, ZeroToOne, parameters

@@ -6,9 +6,9 @@ import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.errors import InputError, counted
+from whyfit.core.floats import float_rows
 from whyfit.learners.kmeans.lloyd import converge
 from whyfit.learners.kmeans.model import MOST_CENTRES, Centres
-from whyfit.learners.kmeans.nearest import as_rows
 from whyfit.learners.kmeans.seeding import Start, starting_centres
 from whyfit.learners.kmeans.table import Table
 
@@ -84,15 +84,15 @@ def checked(X: Array, k: int, start: Start | Array, weight: Floats | None) -> tu
             f"The starting centres must be finite and of shape {(k, X.shape[1])}; theirs is {start.shape}."
         )
     if weight is None:
-        return as_rows(X), np.ones(len(X))
+        return float_rows(X), np.ones(len(X))
     if weight.shape != (len(X),) or not (weight.min() >= 0 and 0 < weight.sum() < np.inf):
         raise InputError("Each row needs a finite weight that is not negative, and not all may be zero.")
-    return as_rows(X), np.require(weight, np.float64, ["C", "W", "A"])
+    return float_rows(X), np.require(weight, np.float64, ["C", "W", "A"])
 
 
 def rows_that_count(X: Array, weight: Floats) -> Ints | slice:
     """Those with weight. A small table's are sorted, so that neither their order nor repeats for weights matter."""
     if len(X) > _MOST_SORTED:
         return slice(None) if weight.all() else np.flatnonzero(weight)
-    order = np.einsum("ij,j->i", X, np.sqrt(np.arange(X.shape[1]) + np.pi)).argsort()
+    order: Ints = np.einsum("ij,j->i", X, np.sqrt(np.arange(X.shape[1]) + np.pi)).argsort()
     return order if weight.all() else order[weight[order] > 0]

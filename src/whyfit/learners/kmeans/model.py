@@ -8,9 +8,10 @@ import numpy as np
 
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, Singles, aligned, require
+from whyfit.core.floats import NotFinite, float_rows
 from whyfit.core.kernel import kernel
 from whyfit.core.lanes import WIDTH, store
-from whyfit.learners.kmeans.nearest import Frame, NotFinite, as_rows, assign_rows, search_ns
+from whyfit.learners.kmeans.nearest import Frame, assign_rows, search_ns
 from whyfit.learners.pairwise import SQUARES, TILE, as_panels, centred, tile
 
 MOST_CENTRES = 2**24  # their numbers pass through float32
@@ -42,7 +43,7 @@ class Centres:
 
         def of_block(start: int, stop: int) -> None:
             panel = aligned(np.float32, self.n_columns, WIDTH)
-            assign_rows(as_rows(X[start:stop]), *search, panel, labels[start:stop], distances[start:stop])
+            assign_rows(float_rows(X[start:stop]), *search, panel, labels[start:stop], distances[start:stop])
 
         threads.for_blocks(of_block, len(X), search_ns(*self.centres.shape) + self.n_columns)
         if not distances.max(initial=0) < np.inf:
@@ -54,7 +55,7 @@ class Centres:
         self._check_width(X)
         panels, out = as_panels(self.centres), np.empty((len(X), len(self.centres)))
         threads.for_blocks(
-            lambda start, stop: _measure(as_rows(X[start:stop]), panels, np.empty((TILE, WIDTH)), out[start:stop]),
+            lambda start, stop: _measure(float_rows(X[start:stop]), panels, np.empty((TILE, WIDTH)), out[start:stop]),
             len(X),
             2 * search_ns(len(panels) * WIDTH, self.n_columns) + len(self.centres),
         )
@@ -70,7 +71,7 @@ class Centres:
     @cached_property
     def _search(self) -> tuple[Floats, Singles, Floats, float]:
         origin, scale = Frame.around(self.centres)
-        return as_rows(self.centres), centred(self.centres, origin, np.float32, scale), origin, scale
+        return float_rows(self.centres), centred(self.centres, origin, np.float32, scale), origin, scale
 
 
 @kernel

@@ -6,21 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints, Singles
-from whyfit.core.errors import InputError
-from whyfit.core.intrinsics import add_in_any_order, stack_array, trailing_zeros
+from whyfit.core.intrinsics import add_in_any_order, prefetch, stack_array, trailing_zeros
 from whyfit.core.kernel import helper, inlined, kernel
 from whyfit.core.lanes import WIDTH, Lanes, bits, filled, load, maximum, store, where
-from whyfit.learners.pairwise import SQUARES, TILE, tile
+from whyfit.learners.pairwise import SQUARES, TILE, include
 
 FAR = 1e30  # float32 squared distances stop here
 _ROUNDING = 2.0**-24
 _UNDERFLOW = 1e-30
 _MEDIAN_OF = 32  # rows at most
-
-
-class NotFinite(InputError):
-    def __str__(self) -> str:
-        return "X has NaN, infinity or values too large to square. Fill such cells, or use larger units."
 
 
 class Frame(NamedTuple):
@@ -53,12 +47,15 @@ def distance(row: Array, centre: Floats) -> float:
 def lay_out(X: Array, origin: Floats, scale: float, panel: Singles, norms: Floats) -> None:
     """Write up to `WIDTH` rows into a panel, and their squared lengths in the frame into `norms`."""
     for lane in range(WIDTH):
-        row, norm = X[min(lane, len(X) - 1)], 0.0
-        for column in range(len(origin)):
-            value = (row[column] - origin[column]) * scale
-            panel[column, lane] = value
-            norm += value * value
-        norms[lane] = norm
+        norms[lane] = distance(X[min(lane, len(X) - 1)], origin) * scale * scale
+    for column in range(len(origin)):
+        level = origin[column]
+        if len(X) == WIDTH:  # a constant count lets the compiler fill whole vectors
+            for lane in range(WIDTH):
+                panel[column, lane] = (X[lane, column] - level) * scale
+        else:
+            for lane in range(WIDTH):
+                panel[column, lane] = (X[min(lane, len(X) - 1), column] - level) * scale
 
 
 @inlined
@@ -71,6 +68,22 @@ def _rank(best: Lanes, second: Lanes, label: Lanes, offer: Lanes, centre: int) -
     )
 
 
+@inlined
+def squares(panel: Singles, rows: Singles, first: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """`pairwise.tile`, which also fetches its share of the next panel, so that memory and arithmetic overlap."""
+    last, stride = len(rows) - 1, WIDTH * TILE // max(len(rows), 2 * TILE)
+    row_a, row_b = rows[first], rows[min(first + 1, last)]
+    row_c, row_d = rows[min(first + 2, last)], rows[min(first + 3, last)]
+    a = b = c = d = filled(panel, 0.0)
+    ahead = len(panel) * (WIDTH + first // TILE * stride)
+    for column in range(len(panel)):
+        prefetch(panel, ahead + column * stride)
+        lanes = load(panel, column * WIDTH)
+        a, b = include(SQUARES, a, lanes, row_a[column]), include(SQUARES, b, lanes, row_b[column])
+        c, d = include(SQUARES, c, lanes, row_c[column]), include(SQUARES, d, lanes, row_d[column])
+    return a, b, c, d
+
+
 @helper
 def label_panel(X: Array, panel: Singles, norms: Floats, centres: Floats, framed: Singles, labels: Singles) -> None:
     """The nearest centre of the panel's rows, which are `X`; the first of them where several tie."""
@@ -78,7 +91,7 @@ def label_panel(X: Array, panel: Singles, norms: Floats, centres: Floats, framed
     best = second = filled(panel, FAR)
     label = filled(panel, 0.0)
     for first in range(0, k, TILE):
-        a, b, c, d = tile(SQUARES, panel, framed, first)
+        a, b, c, d = squares(panel, framed, first)
         best, second, label = _rank(best, second, label, a, first)
         if first + 1 < k:
             best, second, label = _rank(best, second, label, b, first + 1)
@@ -119,8 +132,3 @@ def assign_rows(
 def search_ns(k: int, n_columns: int) -> float:
     """About how long one row's search takes."""
     return (k + 8) * (n_columns + 4) / 100
-
-
-def as_rows(X: Array) -> Array:
-    """One of the two types that the kernels take."""
-    return np.require(X, np.float32 if X.dtype == np.float32 else np.float64, ["C", "W", "A", "E"])

@@ -15,9 +15,9 @@ from whyfit.core.intrinsics import add_in_any_order
 from whyfit.core.kernel import helper, inlined, kernel
 from whyfit.core.lanes import WIDTH, Lanes, load, store, total, where
 from whyfit.core.team import DISMISSED, next_step, post, report_done, take_back, wait_for_assistants
-from whyfit.learners.kmeans.nearest import FAR, search_ns
+from whyfit.learners.kmeans.nearest import FAR, search_ns, squares
 from whyfit.learners.kmeans.table import Table, teamwork
-from whyfit.learners.pairwise import SQUARES, TILE, tile
+from whyfit.learners.pairwise import TILE
 
 Start = Literal["k-means++", "random"]
 
@@ -107,7 +107,7 @@ def _try_out(s: _Seeding, part: int, n_parts: int) -> None:
     for panel in range(n_panels * part // n_parts, n_panels * (part + 1) // n_parts):
         before = load(s.closest, (panel * n_trials + winner) * WIDTH)
         for first in range(0, n_trials, TILE):
-            a, b, c, d = tile(SQUARES, s.panels[panel], s.framed, first)
+            a, b, c, d = squares(s.panels[panel], s.framed, first)
             _record(s, panel, first, a, before)
             _record(s, panel, first + 1, b, before)
             _record(s, panel, first + 2, c, before)

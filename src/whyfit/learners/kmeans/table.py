@@ -8,13 +8,13 @@ import numpy as np
 
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, Singles, aligned
+from whyfit.core.floats import LARGEST_SQUARES, NotFinite
 from whyfit.core.kernel import kernel
 from whyfit.core.lanes import WIDTH
 from whyfit.core.team import Team
-from whyfit.learners.kmeans.nearest import Frame, NotFinite, distance, lay_out
+from whyfit.learners.kmeans.nearest import Frame, distance, lay_out
 
 _SAMPLE = 1024  # rows that place the frame
-_LARGEST_SPREAD = 1e290  # leaves room to sum squares
 _WORTH_A_TEAM_NS = 15_000  # for one step
 _BETWEEN_RETURNS_NS = 1e8  # to Python, which notices Ctrl-C
 
@@ -40,7 +40,7 @@ class Table(NamedTuple):
             WIDTH * n_columns,
         )
         spread = weighted_sum(norms.ravel()[:n_rows], weight) / float(weight.sum()) / frame.scale / frame.scale
-        if not spread < _LARGEST_SPREAD:
+        if not spread < LARGEST_SQUARES:
             raise NotFinite
         offset = np.einsum("i,ij->j", weight[::stride] / weight[::stride].sum(), X[::stride] - frame.origin)
         return Table(X, weight, frame, panels, norms, max(spread - weighted_sum(offset, offset), 0.0))

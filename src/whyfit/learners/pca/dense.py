@@ -1,15 +1,21 @@
 """Solvers for a dense table. Each subtracts the mean, or a point near it, before it multiplies anything."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
-from whyfit.core.arrays import Array, Floats
+from whyfit.core.arrays import Array, Floats, aligned
 from whyfit.core.blocks import by_parts
+from whyfit.core.floats import float_rows
+from whyfit.core.intrinsics import add_in_any_order
 from whyfit.core.kernel import kernel
 from whyfit.learners.pca.spectrum import Spectrum, finite, leading, of_scatter
 
 OVERSAMPLING, KRYLOV_BLOCKS = 10, 6
 _SAMPLE = 256  # rows whose mean is the pivot
 _DEEPEST_BLOCK = 1024  # rows; a product with fewer would mostly write its result
+_NARROW, _NARROW_ROWS = 24, 192  # BLAS is slow on so few columns; these rows of them fit the first cache
 _WEAK = 1e-9  # of the largest eigenvalue: the rows' products leave such a direction few digits
 
 
@@ -19,11 +25,12 @@ def by_columns(X: Array, count: int) -> Spectrum:
 
     def of_part(blocks: list[slice]) -> Floats:
         moments = np.zeros((n_columns + 1, n_columns))  # the products, and then the sums
-        buffer = np.empty((blocks[0].stop - blocks[0].start, n_columns))
-        with np.errstate(all="ignore"):
+        if n_columns <= _NARROW:
             for rows in blocks:
-                block = buffer[: rows.stop - rows.start]
-                _subtract(np.require(X[rows], requirements=["C", "W", "A", "E"]), pivot, block, moments[-1])
+                _add_narrow(float_rows(X[rows]), pivot, aligned(np.float64, n_columns, _NARROW_ROWS), moments)
+            return moments
+        with np.errstate(all="ignore"):
+            for _, block in shifted_blocks(X, pivot, blocks, moments[-1]):
                 moments[:-1] += block.T @ block
         return moments
 
@@ -51,7 +58,7 @@ def by_rows(X: Array, count: int, rng: np.random.Generator) -> Spectrum:
 def by_svd(X: Array, count: int) -> Spectrum:
     """Exact, slow, and the most accurate for directions of very little variance."""
     mean, centred, total = _centred(X)
-    factor = np.linalg.qr(centred, "r") if len(X) > X.shape[1] else centred
+    factor: Any = np.linalg.qr(centred, "r") if len(X) > X.shape[1] else centred
     directions, singular, _ = np.linalg.svd(factor.T, full_matrices=False)
     return Spectrum(mean, singular[:count] ** 2, directions.T[:count], total)
 
@@ -72,6 +79,14 @@ def by_krylov(X: Array, count: int, rng: np.random.Generator) -> Spectrum:
     if not np.allclose(directions @ directions.T, np.eye(count), atol=1e-9):  # the rows span too few directions
         return by_svd(X, count)
     return Spectrum(mean, values, directions, total)
+
+
+def shifted_blocks(X: Array, pivot: Floats, blocks: list[slice], sums: Floats) -> Iterator[tuple[slice, Floats]]:
+    """`X[rows] - pivot` for each block, in one buffer that stays in the cache. The columns are added to `sums`."""
+    buffer = np.empty((max((rows.stop - rows.start for rows in blocks), default=0), len(pivot)))
+    for rows in blocks:
+        _subtract(float_rows(X[rows]), pivot, buffer, sums)
+        yield rows, buffer[: rows.stop - rows.start]
 
 
 def _orthonormal(block: Floats, basis: Floats) -> Floats:
@@ -105,3 +120,23 @@ def _subtract(X: Array, pivot: Floats, out: Floats, sums: Floats) -> None:
         for column in range(len(pivot)):
             out[row, column] = X[row, column] - pivot[column]
             sums[column] += out[row, column]
+
+
+@kernel
+def _add_narrow(X: Array, pivot: Floats, turned: Floats, moments: Floats) -> None:
+    """The products and sums of the shifted columns, a few rows of which are laid side by side in `turned`."""
+    for first in range(0, len(X), _NARROW_ROWS):
+        rows = X[first : first + _NARROW_ROWS]
+        for column in range(len(pivot)):
+            level, total = pivot[column], 0.0
+            for row in range(len(rows)):
+                turned[column, row] = rows[row, column] - level
+            for row in range(len(rows)):
+                total = add_in_any_order(total, turned[column, row])
+            moments[-1, column] += total
+            for other in range(column + 1):
+                total = 0.0
+                for row in range(len(rows)):
+                    total = add_in_any_order(total, turned[column, row] * turned[other, row])
+                moments[column, other] += total
+                moments[other, column] = moments[column, other]

@@ -9,10 +9,10 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from whyfit.core.arrays import Floats
+from whyfit.core.floats import NotFinite
 from whyfit.learners.estimator import Estimator
 from whyfit.learners.parameters import Count, ProperShare, Seed, parameters
 from whyfit.learners.pca.fitting import Solver, fit_pca
-from whyfit.learners.pca.spectrum import NotFinite
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -52,8 +52,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type
 
     def transform(self, X: Any) -> Floats:
         """The rows' coordinates along the components."""
-        X = self._new_rows(X)
+        X = self._new_rows(X, check_finite=False)
         coordinates = self.model_.apply(X)
+        if not np.isfinite(coordinates[:, 0]).all():
+            self._refuse_non_finite(X)
         if self.whiten:
             coordinates /= self._deviations()
         return coordinates

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Matrix, require
-from whyfit.core.blocks import cells_per_row, fill_rows
+from whyfit.core.blocks import by_parts, fill_rows
+from whyfit.learners.pca.dense import shifted_blocks
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,15 @@ class Projection:
         _check_width(X, self.n_columns, "columns")
         if not isinstance(X, np.ndarray):
             return np.asarray(X @ self.components.T - self.components @ self.mean)
-        return fill_rows(
-            lambda rows, out: np.matmul(X[rows] - self.mean, self.components.T, out=out),
-            len(X),
-            cells_per_row(X),
-            len(self.components),
-        )
+        out, mean = np.empty((len(X), len(self.components))), np.array(self.mean)
+
+        def of_part(blocks: list[slice]) -> None:
+            with np.errstate(invalid="ignore"):
+                for rows, block in shifted_blocks(X, mean, blocks, np.zeros(self.n_columns)):
+                    np.matmul(block, self.components.T, out=out[rows])
+
+        by_parts(of_part, len(X), self.n_columns)
+        return out
 
     def restore(self, coordinates: Array) -> Floats:
         """The rows that have these coordinates and lie in the components' span."""

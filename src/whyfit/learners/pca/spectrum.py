@@ -5,16 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from whyfit.core.arrays import Array, Floats
-from whyfit.core.errors import InputError
+from whyfit.core.floats import LARGEST_SQUARES, NotFinite
 
-_LARGEST_SCATTER = 1e290
 _GRADED = 1e8  # the ratio of two columns' variances
 _WORTH_A_SUBSET = 200  # columns
-
-
-class NotFinite(InputError):
-    def __str__(self) -> str:
-        return "X has NaN, infinity or values too large to square. Fill such cells, or use larger units."
 
 
 class Spectrum(NamedTuple):
@@ -28,7 +22,7 @@ class Spectrum(NamedTuple):
 
 def finite(scatter: float) -> float:
     """A total scatter, which is where a bad cell shows."""
-    if not abs(float(scatter)) < _LARGEST_SCATTER:
+    if not abs(float(scatter)) < LARGEST_SQUARES:
         raise NotFinite
     return max(float(scatter), 0.0)
 
