@@ -10,11 +10,14 @@ import numpy as np
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats
 from whyfit.core.errors import InputError, counted
+from whyfit.core.moments import moments_by_group
 from whyfit.learners.kmeans.fitting import fit_kmeans
+from whyfit.learners.kmeans.seeding import Start
 from whyfit.learners.mixture.densities import WEIGHT
 from whyfit.learners.mixture.model import Mixture
 from whyfit.learners.mixture.normals import Form, Normals
 
+MOST_CELLS = 2**28  # of rows by components
 _LEAST_WEIGHT = 1e-15  # in rows, so that no component's logarithm is infinite
 _QUICK_CELLS = 2**18  # up to here restarts run side by side; a longer one must not hold up Ctrl-C
 
@@ -81,11 +84,11 @@ def fit_mixture(
     >>> fit_mixture(np.array([[1.0], [3.0]]), 1, ridge=0.5).model.covariances
     array([[[1.5]]])
     """
-    X = np.require(X, np.float64, ["C", "W", "A", "E"])
-    if X.ndim != 2 or not X.size or not (math.isfinite(X.min()) and math.isfinite(X.max())):
-        raise InputError("X must be a table of numbers without NaN or infinity. Fill such cells.")
+    X = _finite(X)
     if not 1 <= k <= len(X):
         raise InputError(f"X has {counted(len(X), 'row')}, so it can have 1 to {len(X):,} components, not {k:,}.")
+    if k * len(X) > MOST_CELLS:
+        raise InputError(f"{len(X):,} rows by {k:,} components need too much memory. Use fewer of either.")
 
     def step(mixture: Mixture) -> tuple[float, Mixture]:
         log_likelihood, sums = mixture.expected_sums(X)
@@ -99,9 +102,24 @@ def fit_mixture(
     return best_of(attempt, n_init if k > 1 else 1, seed, k * X.size)
 
 
-def centres_of(X: Floats, k: int, seed: int) -> Floats:
+def fit_normal(X: Array, covariance: Form = "full", ridge_share: float = 1e-6) -> Mixture:
+    """A mixture of one that is the same in any units: `ridge_share` of each column's variance is added to it.
+
+    A constant column gets a spread of a millionth of its value, so that any other value there is very strange.
+    """
+    X = _finite(X)
+    mean, variance = moments_by_group(X, np.zeros(len(X), np.int64), 1).pooled()
+    least = np.clip(1e-6 * abs(mean), 1e-30, 1e140) ** 2
+    normal = Normals.around(mean[None], covariance)
+    ridge = np.where(variance > 0, ridge_share * variance, least)
+    return _likeliest(normal, normal.sums(X, np.ones((len(X), 1))), ridge)
+
+
+def centres_of(X: Floats, k: int, seed: int, start: Start = "k-means++", max_iter: int = 300) -> Floats:
     """Those of k-means."""
-    return X.mean(axis=0, keepdims=True) if k == 1 else np.asarray(fit_kmeans(X, k, seed=seed).model.centres, float)
+    if k == 1:
+        return np.asarray(X[:1] + (X - X[0]).mean(axis=0))
+    return fit_kmeans(X, k, seed=seed, start=start, max_iter=max_iter).model.centres
 
 
 def from_centres(X: Floats, centres: Floats, covariance: Form, ridge: float | Floats) -> Mixture:
@@ -118,3 +136,10 @@ def from_centres(X: Floats, centres: Floats, covariance: Form, ridge: float | Fl
 def _likeliest(components: Normals, sums: Floats, ridge: float | Floats) -> Mixture:
     weights = sums[:, WEIGHT, 0] + _LEAST_WEIGHT
     return Mixture(weights / weights.sum(), components.refitted(sums, ridge))
+
+
+def _finite(X: Array) -> Floats:
+    X = np.require(X, np.float64, ["C", "W", "A", "E"])
+    if X.ndim != 2 or not X.size or not (math.isfinite(X.min()) and math.isfinite(X.max())):
+        raise InputError("X must be a table of numbers without NaN or infinity. Fill such cells.")
+    return X

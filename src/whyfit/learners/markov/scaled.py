@@ -1,0 +1,145 @@
+"""Forward-backward by products that are rescaled at each step (Rabiner 1989), with one state in each vector lane.
+
+Scaling drops a state that is 1e160 times less likely than the rest. That changes nothing if every state can be
+entered at the next step with a share of at least 1e-100. A sequence in which this fails is left to `logarithmic`.
+Matrices are padded with zeros to whole lanes, and the row after the last state's holds the start.
+"""
+
+import math
+
+import numpy as np
+
+from whyfit.core.arrays import Floats, Ints, Mask
+from whyfit.core.elementary import exp
+from whyfit.core.kernel import inlined, kernel, spliced
+from whyfit.core.lanes import WIDTH, Lanes, bits, counting, filled, load, store, total, where
+
+BATCH = 32  # moves whose outer products are added together
+_LEAST_SHARE = 1e-100
+_LEAST_POWER = -600.0
+
+
+@kernel
+def sum_paths(
+    onward: Floats,
+    backward: Floats,
+    start_top: float,
+    move_top: float,
+    scores: Floats,
+    bounds: Ints,
+    steps: Floats,
+    nodes: Floats,
+    pairs: Floats,
+    is_left: Mask,
+    factors: Floats,
+    scales: Floats,
+    room: Floats,
+) -> None:
+    """Fill `steps`; and unless `nodes` is empty, fill that and add to `pairs` the edges over their own factors."""
+    befores, afters, entering, weights = room[:BATCH], room[BATCH : 2 * BATCH], room[-2], room[-1]
+    n_states, width = backward.shape
+    n_waiting = 0
+    for sequence in range(len(bounds) - 1):
+        first, stop = bounds[sequence], bounds[sequence + 1]
+        own_steps, own_nodes = steps[first:stop], nodes[first:stop]
+        _exponentiate(scores[first:stop], width, start_top, move_top, own_steps, factors)
+        is_left[sequence] = not _forward(onward, factors, own_steps, own_nodes, scales, entering, weights)
+        if is_left[sequence]:
+            continue
+        for step in range(len(own_nodes) - 1, 0, -1):
+            for lane in range(0, width, WIDTH):
+                ahead = load(weights, lane) if step < len(own_nodes) - 1 else filled(room, 1)
+                store(afters[n_waiting], lane, load(factors, step * n_states + lane) * scales[step] * ahead)
+            for lane in range(0, width, WIDTH):
+                store(weights, lane, _product(afters[n_waiting], backward, n_states, lane))
+            for state in range(np.uint64(n_states)):
+                chance = own_nodes[np.uint64(step - 1), state]
+                befores[np.uint64(n_waiting), state] = chance
+                own_nodes[np.uint64(step - 1), state] = chance * weights[state]
+            n_waiting += 1
+            if n_waiting == BATCH:
+                _add_pairs(befores, afters, n_waiting, n_states, pairs)
+                n_waiting = 0
+    _add_pairs(befores, afters, n_waiting, n_states, pairs)
+
+
+@spliced
+def _exponentiate(
+    scores: Floats, width: int, start_top: float, move_top: float, steps: Floats, factors: Floats
+) -> None:
+    """Each step's factors, of which the greatest is 1; `steps` takes what has been divided out."""
+    n_states = np.uint64(scores.shape[1])
+    for step in range(np.uint64(len(scores))):
+        top = -1e300
+        for state in range(n_states):
+            top = max(top, scores[step, state])
+        for state in range(n_states):
+            factors[step * n_states + state] = scores[step, state] - top
+        steps[step] = top + (move_top if step else start_top)
+    for cell in range(np.uint64(scores.size)):
+        factors[cell] = 0.0 if factors[cell] < _LEAST_POWER else exp(factors[cell])
+    for cell in range(scores.size, scores.size + width):  # the last step's lanes reach this far
+        factors[cell] = 0.0
+
+
+@spliced
+def _forward(
+    onward: Floats, factors: Floats, steps: Floats, nodes: Floats, scales: Floats, entering: Floats, weights: Floats
+) -> bool:
+    """Leave in `nodes` each state's chance given the steps so far. False if one that matters may have been lost."""
+    n_states, width = len(onward) - 1, onward.shape[1]
+    for lane in range(0, width, WIDTH):
+        store(entering, lane, load(onward[n_states], lane))
+    for step in range(len(steps)):
+        sums = filled(onward, 0)
+        for lane in range(0, width, WIDTH):
+            weight = load(entering, lane) * load(factors, step * n_states + lane)
+            store(weights, lane, weight)
+            sums = sums + weight
+        whole = total(sums)
+        if not whole > _LEAST_SHARE:
+            return False
+        scale = scales[step] = 1 / whole
+        for lane in range(0, width * (step + 1 < len(steps)), WIDTH):
+            share = _product(weights, onward, n_states, lane) * scale
+            store(entering, lane, share)
+            if bits(where(counting(onward) > n_states - 1 - lane, filled(onward, 1), share) <= _LEAST_SHARE):
+                return False
+        if len(nodes):
+            for state in range(np.uint64(n_states)):
+                nodes[np.uint64(step), state] = weights[state] * scale
+    for step in range(len(steps)):
+        steps[step] -= math.log(scales[step])
+    return True
+
+
+@inlined
+def _product(vector: Floats, matrix: Floats, n_states: int, lane: int) -> Lanes:
+    """Some lanes of `vector @ matrix`, in two chains of additions that overlap."""
+    even = odd = filled(matrix, 0)
+    width = matrix.shape[1]
+    for state in range(0, n_states - 1, 2):
+        even = even + vector[np.uint64(state)] * load(matrix, state * width + lane)
+        odd = odd + vector[np.uint64(state + 1)] * load(matrix, (state + 1) * width + lane)
+    if n_states % 2:
+        even = even + vector[np.uint64(n_states - 1)] * load(matrix, (n_states - 1) * width + lane)
+    return even + odd
+
+
+@inlined
+def _add_pairs(befores: Floats, afters: Floats, n_moves: int, n_states: int, pairs: Floats) -> None:
+    """`pairs += befores.T @ afters`, four rows at a time."""
+    width = pairs.shape[1]
+    for lane in range(0, width, WIDTH):
+        for i in range(0, n_states, 4):
+            at = i * width + lane
+            a, b = load(pairs, at), load(pairs, at + width)
+            c, d = load(pairs, at + 2 * width), load(pairs, at + 3 * width)
+            for move in range(n_moves):
+                after = load(afters, move * width + lane)
+                a, b = a + befores[move, i] * after, b + befores[move, i + 1] * after
+                c, d = c + befores[move, i + 2] * after, d + befores[move, i + 3] * after
+            store(pairs, at, a)
+            store(pairs, at + width, b)
+            store(pairs, at + 2 * width, c)
+            store(pairs, at + 3 * width, d)
