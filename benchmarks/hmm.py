@@ -12,16 +12,17 @@ from benchmarks import race
 from whyfit.learners.markov.estimator import HiddenMarkovModel
 
 _SHAPES = [  # emissions, states, sequences, steps in each
-    ("categorical", 2, 1, 200_000),
-    ("categorical", 8, 2_000, 20),
-    ("categorical", 50, 1, 4_000),
+    ("categorical", 2, 1, 100_000),
+    ("categorical", 7, 1, 50_000),
+    ("categorical", 8, 1_000, 20),
+    ("categorical", 50, 1, 2_000),
     ("diag", 3, 1, 500),
-    ("diag", 4, 1, 100_000),
+    ("diag", 4, 1, 50_000),
     ("diag", 5, 1_000, 20),
-    ("diag", 40, 1, 4_000),
+    ("diag", 40, 1, 2_000),
     ("full", 6, 10, 3_000),
     ("onward", 6, 100, 200),  # diagonal, and no state is returned to
-    ("categorical", 130, 3, 200),
+    ("categorical", 130, 3, 100),
 ]
 _ROUNDS, _N_CATEGORIES, _N_COLUMNS = 5, 30, 4
 

@@ -32,7 +32,9 @@ def enumerated(start, transitions, scores):
 
 @pytest.mark.parametrize("spread", [1, 40, 150, 2000])
 @pytest.mark.parametrize("forbids", [False, True])
-@pytest.mark.parametrize(("n_states", "lengths"), [(1, [3]), (2, [9, 1, 4] * 5), (3, [6, 2, 7]), (35, [3, 1, 2])])
+@pytest.mark.parametrize(
+    ("n_states", "lengths"), [(2, [9, 1, 4]), (35, [3, 1, 2]), *((n, [4, 1, 2] * 9) for n in range(1, 8))]
+)
 def test_chains_agree_with_every_path_counted(n_states, lengths, spread, forbids):
     rng, bounds = np.random.default_rng(spread), np.cumsum([0, *lengths])
     start, transitions, scores = (spread * rng.normal(2, size=(n, n_states)) for n in (1, n_states, bounds[-1]))
@@ -50,9 +52,10 @@ def test_chains_agree_with_every_path_counted(n_states, lengths, spread, forbids
     assert_array_equal(chains.viterbi(*chain)[1], np.concatenate(path))
 
 
-def test_empty_sequences_add_nothing_and_bad_bounds_are_refused():
-    chain = np.zeros(2), np.zeros((2, 2)), np.zeros((3, 2))
-    assert_allclose(chains.forward_backward(*chain, np.array([0, 0, 3, 3])).edges, 0.5)
+@pytest.mark.parametrize("n", [2, 8])
+def test_empty_sequences_add_nothing_and_bad_bounds_are_refused(n):
+    chain = np.zeros(n), np.zeros((n, n)), np.zeros((3, n))
+    assert_allclose(chains.forward_backward(*chain, np.array([0, 0, 3, 3])).edges, 2 / n**2)
     assert_array_equal(chains.viterbi(*chain, np.array([0, 0, 3, 3]))[0], 0)
     for bounds in ([0, 4], [1, 3], [0, 5, 3], []):
         with pytest.raises(ValueError, match="bounds must rise"):

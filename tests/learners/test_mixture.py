@@ -146,7 +146,7 @@ def test_bad_input_is_named(options, X, message):
 def test_a_damaged_model_is_refused():
     model = fit_mixture(blobs(), 2).model
     for damage in ({"covariances": np.ones((2, 3))}, {"means": np.ones((2, 4))}, {"means": np.full((2, 3), np.nan)}):
-        with pytest.raises(ValueError, match="array|usable"):
+        with pytest.raises(ValueError, match=r"array|usable"):
             replace(model.components, **damage)
     with pytest.raises(ValueError, match="belongs"):
         replace(model, weights=np.ones(1))

@@ -6,6 +6,7 @@ for each step. These are logarithms that need not be normalised, and -inf forbid
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, aligned, require
 from whyfit.core.lanes import WIDTH
-from whyfit.learners.markov import logarithmic, scaled
+from whyfit.learners.markov import few, logarithmic, scaled
 
 R = TypeVar("R")
 
@@ -43,11 +44,15 @@ def forward_backward(start: Floats, transitions: Floats, scores: Floats, bounds:
 def viterbi(start: Floats, transitions: Floats, scores: Floats, bounds: Ints) -> tuple[Floats, Ints]:
     """The score of each sequence's best path, and each step's state on it. A path that scores -inf is arbitrary."""
     start, transitions, scores, bounds = _checked(start, transitions, scores, bounds)
-    moves, path = _padded(np.vstack([transitions, start]), -np.inf), np.empty(len(scores), np.int64)
+    moves, path = _padded(np.concatenate([transitions, start[None]]), -np.inf), np.empty(len(scores), np.int64)
 
     def of_part(own: Ints) -> Floats:
-        totals, bests = np.empty(len(own) - 1), np.empty((_longest(own), len(start)))
-        logarithmic.best_paths(moves, scores, own, totals, path, bests, aligned(np.float64, moves.shape[1]))
+        totals = np.empty(len(own) - 1)
+        if len(start) in few.SIZES:
+            few.best_paths(moves, scores, own, totals, path)
+        else:
+            bests, entering = np.empty((_longest(own), len(start))), aligned(np.float64, moves.shape[1])
+            logarithmic.best_paths(moves, scores, own, totals, path, bests, entering)
         return totals
 
     return np.concatenate(_by_parts(of_part, bounds, len(start))), path
@@ -56,25 +61,25 @@ def viterbi(start: Floats, transitions: Floats, scores: Floats, bounds: Ints) ->
 def _summed(start: Floats, transitions: Floats, scores: Floats, bounds: Ints, n_nodes: int) -> Marginals:
     """Every sequence is tried with scaled products; one in which they might underflow is redone in logarithms."""
     n_states, steps, nodes = len(start), np.empty(len(scores)), np.empty((n_nodes, len(start)))
-    start_top, move_top = (max(float(each.max()), -1e300) for each in (start, transitions))
-    factors = np.exp(transitions - move_top)
-    onward, backward = _padded(np.vstack([factors, np.exp(start - start_top)]), 0), _padded(factors.T, 0)
+    tops = np.array([start.max(initial=-1e300), transitions.max(initial=-1e300)])
+    factors = np.exp(transitions - tops[1])
+    onward = _padded(np.concatenate([factors, np.exp(start - tops[0])[None]]), 0)
     width = onward.shape[1]
 
     def of_part(own: Ints) -> Floats:
-        longest, is_left = _longest(own), np.empty(len(own) - 1, bool)
-        room, pairs = aligned(np.float64, 2 * scaled.BATCH + 2, width), aligned(np.float64, width, width)
-        room[:] = pairs[:] = 0
-        kept, scales = np.empty(longest * n_states + width), np.empty(longest)
-        scaled.sum_paths(
-            onward, backward, start_top, move_top, scores, own, steps, nodes, pairs, is_left, kept, scales, room
-        )
+        pairs, is_left = np.zeros((width, width)), np.empty(len(own) - 1, bool)
+        if n_states in few.SIZES:
+            few.sum_paths(onward, tops, scores, own, steps, nodes, pairs, is_left)
+        else:
+            room = _padded(factors.T, 0), *scaled.scratch(_longest(own), n_states, width)
+            scaled.sum_paths(onward, tops, scores, own, steps, nodes, pairs, is_left, *room)
         edges = pairs[:n_states, :n_states] * factors
         if is_left.any():
-            logarithmic.sum_paths(start, transitions, scores, own, is_left, steps, nodes, edges, kept, room)
+            kept = np.empty((_longest(own) + 2, n_states))
+            logarithmic.sum_paths(start, transitions, scores, own, is_left, steps, nodes, edges, kept)
         return np.asarray(edges)
 
-    return Marginals(steps, nodes, np.sum(_by_parts(of_part, bounds, n_states), axis=0))
+    return Marginals(steps, nodes, reduce(np.add, _by_parts(of_part, bounds, n_states)))
 
 
 def _checked(start: Array, transitions: Array, scores: Array, bounds: Array) -> tuple[Floats, Floats, Floats, Ints]:
@@ -105,8 +110,10 @@ def _longest(bounds: Ints) -> int:
 
 
 def _padded(matrix: Floats, value: float) -> Floats:
-    """With columns up to a whole number of lanes."""
+    """With columns up to a whole number of lanes, unless the states are few."""
     n_rows, n_columns = matrix.shape
+    if n_columns in few.SIZES:
+        return matrix
     padded = aligned(np.float64, n_rows, n_columns + -n_columns % WIDTH)
     padded[:, :n_columns], padded[:, n_columns:] = matrix, value
     return padded

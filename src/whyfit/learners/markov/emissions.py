@@ -100,16 +100,14 @@ class Emissions:
 
 def symbols_of(X: Array, sizes: list[int]) -> Ints:
     """`Observed.symbols` from the last columns of `X`, which have this many categories."""
-    symbols, offset = np.empty((len(X), len(sizes)), np.int64), 0
-    for position, size in enumerate(sizes):
-        column = X.shape[1] - len(sizes) + position
-        codes = np.where(np.isnan(X[:, column]), -1, X[:, column])
-        if (is_bad := (codes < -1) | (codes >= size) | (codes != np.rint(codes))).any():
-            raise InputError(
-                f"Column {column} of X has {codes[is_bad.argmax()]:g} in row {is_bad.argmax()}, but its codes are "
-                f"the whole numbers from 0 to {size - 1}. Use -1 for a missing or unknown category."
-            )
-        symbols[:, position], offset = np.where(codes < 0, sum(sizes), codes + offset), offset + size
+    symbols, first = np.empty((len(X), len(sizes)), np.int64), X.shape[1] - len(sizes)
+    codes = np.require(X[:, first:], np.float64, ["C", "W", "A", "E"])
+    if sizes and (cell := _fill_symbols(codes, np.cumsum([0, *sizes]), symbols)) >= 0:
+        row, column = divmod(cell, len(sizes))
+        raise InputError(
+            f"Column {first + column} of X has {codes[row, column]:g} in row {row}, but its codes are the whole "
+            f"numbers from 0 to {sizes[column] - 1}. Use -1 for a missing or unknown category."
+        )
     return symbols
 
 
@@ -122,6 +120,19 @@ def reestimated(chances: Floats, counts: Floats) -> Floats:
 
 def logarithm(chances: Floats) -> Floats:
     return np.log(chances, out=np.full(chances.shape, -np.inf), where=chances > 0)
+
+
+@kernel
+def _fill_symbols(codes: Floats, offsets: Ints, symbols: Ints) -> int:
+    """The position of a cell that is no code, or else -1."""
+    for column in range(codes.shape[1]):
+        offset, size, missing = offsets[column], offsets[column + 1] - offsets[column], offsets[-1]
+        for row in range(len(codes)):
+            code = codes[row, column]
+            if code < -1 or code >= size or code > np.floor(code):
+                return int(row * codes.shape[1] + column)
+            symbols[row, column] = offset + int(code) if code >= 0 else missing
+    return -1
 
 
 @kernel

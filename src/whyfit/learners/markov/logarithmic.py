@@ -9,7 +9,7 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Mask
 from whyfit.core.elementary import exp
-from whyfit.core.intrinsics import add_in_any_order, as_rows
+from whyfit.core.intrinsics import add_in_any_order
 from whyfit.core.kernel import inlined, kernel, spliced
 from whyfit.core.lanes import WIDTH, filled, largest, load, maximum, store
 
@@ -32,7 +32,7 @@ def best_paths(
                     best = maximum(load(moves, state * width + lane) + bests[step - 1, state], best)
                 store(entering, lane, best)
                 peaks = maximum(best, peaks)
-            peak, top = largest(peaks), _top(scores[first + step])
+            peak, top = largest(peaks), top_of(n_states, scores[first + step])
             score += peak + top
             for state in range(np.uint64(n_states)):
                 bests[step, state] = (entering[state] - peak) + (scores[first + step, state] - top)
@@ -58,16 +58,14 @@ def sum_paths(
     nodes: Floats,
     edges: Floats,
     kept: Floats,
-    room: Floats,
 ) -> None:
     """Fill `steps`; and unless `nodes` is empty, fill that and add to `edges`."""
     n_states = len(start)
-    filtered, sums = room[0, :n_states], room[1, :n_states]
+    filtered, sums, entering = kept[0], kept[1], kept[2:]
     for sequence in range(len(is_wanted)):
         if not is_wanted[sequence]:
             continue
         first, stop = bounds[sequence], bounds[sequence + 1]
-        entering = as_rows(kept, stop - first, n_states)
         for state in range(n_states):
             entering[0, state] = start[state]
         for step in range(first, stop):
@@ -91,7 +89,7 @@ def _move(filtered: Floats, transitions: Floats, entering: Floats, sums: Floats)
             entering[after] = max(entering[after], filtered[before] + transitions[before, after])
     for before in range(n_states):
         for after in range(n_states):
-            sums[after] += _share(filtered[before] + transitions[before, after] - entering[after])
+            sums[after] += share_of(filtered[before] + transitions[before, after] - entering[after])
     for after in range(n_states):
         entering[after] += math.log(sums[after])
 
@@ -99,16 +97,16 @@ def _move(filtered: Floats, transitions: Floats, entering: Floats, sums: Floats)
 @spliced
 def _observe(entering: Floats, scores: Floats, filtered: Floats) -> float:
     """Normalise `entering + scores` into `filtered`, and give the logarithm of the divisor."""
-    top = _top(scores)
+    top = top_of(len(scores), scores)
     for state in range(len(filtered)):
         filtered[state] = entering[state] + (scores[state] - top)
-    if _top(filtered) == _FLOOR:  # no path passes: go on as if the step had not been seen
+    if top_of(len(filtered), filtered) == _FLOOR:  # no path passes: go on as if the step had not been seen
         top = -np.inf
         for state in range(len(filtered)):
             filtered[state] = max(entering[state], _FLOOR)
-    peak, whole = _top(filtered), 0.0
+    peak, whole = top_of(len(filtered), filtered), 0.0
     for state in range(len(filtered)):
-        whole += _share(filtered[state] - peak)
+        whole += share_of(filtered[state] - peak)
     log_whole = math.log(whole)
     for state in range(len(filtered)):
         filtered[state] = filtered[state] - peak - log_whole
@@ -120,24 +118,24 @@ def _smooth(transitions: Floats, entering: Floats, nodes: Floats, edges: Floats)
     """From the last step back, share each state's chance among the states from which it was entered."""
     n_states = np.uint64(len(transitions))
     for step in range(len(nodes) - 1, -1, -1):
-        is_end = step == len(nodes) - 1 or _top(entering[step + 1]) == _FLOOR
+        is_end = step == len(nodes) - 1 or top_of(len(transitions), entering[step + 1]) == _FLOOR
         for before in range(n_states):
             filtered, chance = nodes[step, before], 0.0
             for after in range(np.uint64(0) if is_end else n_states):
-                share = _share(filtered + transitions[before, after] - max(entering[step + 1, after], _FLOOR))
+                share = share_of(filtered + transitions[before, after] - max(entering[step + 1, after], _FLOOR))
                 edges[before, after] += share * nodes[step + 1, after]
                 chance = add_in_any_order(chance, share * nodes[step + 1, after])
-            nodes[step, before] = _share(filtered) if is_end else chance
+            nodes[step, before] = share_of(filtered) if is_end else chance
 
 
 @inlined
-def _top(scores: Floats) -> float:
+def top_of(n_states: int, scores: Floats) -> float:
     top = _FLOOR
-    for state in range(len(scores)):
+    for state in range(n_states):
         top = max(top, scores[state])
     return top
 
 
 @inlined
-def _share(power: float) -> float:
+def share_of(power: float) -> float:
     return 0.0 if power < -690 else exp(power)

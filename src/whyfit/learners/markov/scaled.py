@@ -1,48 +1,54 @@
 """Forward-backward by products that are rescaled at each step (Rabiner 1989), with one state in each vector lane.
 
-Scaling drops a state that is 1e160 times less likely than the rest. That changes nothing if every state can be
+Scaling drops a state that is 1e200 times less likely than the rest. That changes nothing if every state can be
 entered at the next step with a share of at least 1e-100. A sequence in which this fails is left to `logarithmic`.
-Matrices are padded with zeros to whole lanes, and the row after the last state's holds the start.
+Matrices are padded with zeros to whole lanes, and the row after the last state's holds the start. `tops` has the
+logarithms that were taken out of the start and of the transitions.
 """
 
 import math
 
 import numpy as np
 
-from whyfit.core.arrays import Floats, Ints, Mask
-from whyfit.core.elementary import exp
+from whyfit.core.arrays import Floats, Ints, Mask, aligned
 from whyfit.core.kernel import inlined, kernel, spliced
 from whyfit.core.lanes import WIDTH, Lanes, bits, counting, filled, load, store, total, where
+from whyfit.learners.markov.logarithmic import share_of, top_of
 
-BATCH = 32  # moves whose outer products are added together
-_LEAST_SHARE = 1e-100
-_LEAST_POWER = -600.0
+_BATCH = 32  # moves whose outer products are added together
+LEAST_SHARE = 1e-100
+
+
+def scratch(n_steps: int, n_states: int, width: int) -> tuple[Floats, Floats, Floats]:
+    """The last three arguments of `sum_paths`, for sequences of up to `n_steps`."""
+    room = aligned(np.float64, 2 * _BATCH + 2, width)
+    room[:] = 0
+    return np.empty(n_steps * n_states + width), np.empty(n_steps), room
 
 
 @kernel
 def sum_paths(
     onward: Floats,
-    backward: Floats,
-    start_top: float,
-    move_top: float,
+    tops: Floats,
     scores: Floats,
     bounds: Ints,
     steps: Floats,
     nodes: Floats,
     pairs: Floats,
     is_left: Mask,
+    backward: Floats,
     factors: Floats,
     scales: Floats,
     room: Floats,
 ) -> None:
     """Fill `steps`; and unless `nodes` is empty, fill that and add to `pairs` the edges over their own factors."""
-    befores, afters, entering, weights = room[:BATCH], room[BATCH : 2 * BATCH], room[-2], room[-1]
+    befores, afters, entering, weights = room[:_BATCH], room[_BATCH : 2 * _BATCH], room[-2], room[-1]
     n_states, width = backward.shape
     n_waiting = 0
     for sequence in range(len(bounds) - 1):
         first, stop = bounds[sequence], bounds[sequence + 1]
         own_steps, own_nodes = steps[first:stop], nodes[first:stop]
-        _exponentiate(scores[first:stop], width, start_top, move_top, own_steps, factors)
+        _exponentiate(scores[first:stop], width, tops, own_steps, factors)
         is_left[sequence] = not _forward(onward, factors, own_steps, own_nodes, scales, entering, weights)
         if is_left[sequence]:
             continue
@@ -57,27 +63,23 @@ def sum_paths(
                 befores[np.uint64(n_waiting), state] = chance
                 own_nodes[np.uint64(step - 1), state] = chance * weights[state]
             n_waiting += 1
-            if n_waiting == BATCH:
+            if n_waiting == _BATCH:
                 _add_pairs(befores, afters, n_waiting, n_states, pairs)
                 n_waiting = 0
     _add_pairs(befores, afters, n_waiting, n_states, pairs)
 
 
 @spliced
-def _exponentiate(
-    scores: Floats, width: int, start_top: float, move_top: float, steps: Floats, factors: Floats
-) -> None:
+def _exponentiate(scores: Floats, width: int, tops: Floats, steps: Floats, factors: Floats) -> None:
     """Each step's factors, of which the greatest is 1; `steps` takes what has been divided out."""
     n_states = np.uint64(scores.shape[1])
     for step in range(np.uint64(len(scores))):
-        top = -1e300
-        for state in range(n_states):
-            top = max(top, scores[step, state])
+        top = top_of(scores.shape[1], scores[step])
         for state in range(n_states):
             factors[step * n_states + state] = scores[step, state] - top
-        steps[step] = top + (move_top if step else start_top)
+        steps[step] = top + tops[1 if step else 0]
     for cell in range(np.uint64(scores.size)):
-        factors[cell] = 0.0 if factors[cell] < _LEAST_POWER else exp(factors[cell])
+        factors[cell] = share_of(factors[cell])
     for cell in range(scores.size, scores.size + width):  # the last step's lanes reach this far
         factors[cell] = 0.0
 
@@ -97,13 +99,13 @@ def _forward(
             store(weights, lane, weight)
             sums = sums + weight
         whole = total(sums)
-        if not whole > _LEAST_SHARE:
+        if not whole > LEAST_SHARE:
             return False
         scale = scales[step] = 1 / whole
         for lane in range(0, width * (step + 1 < len(steps)), WIDTH):
             share = _product(weights, onward, n_states, lane) * scale
             store(entering, lane, share)
-            if bits(where(counting(onward) > n_states - 1 - lane, filled(onward, 1), share) <= _LEAST_SHARE):
+            if bits(where(counting(onward) > n_states - 1 - lane, filled(onward, 1), share) <= LEAST_SHARE):
                 return False
         if len(nodes):
             for state in range(np.uint64(n_states)):

@@ -37,9 +37,9 @@ class _Density(Estimator):
 class GaussianMixture(DensityMixin, _Density):  # type: ignore[misc]
     """Maximises the mean of log(sum(weights_[k] * normal(row; means_[k], covariances_[k]))), by EM.
 
-    >>> mixture = GaussianMixture(2, means_init=[[0], [9]]).fit([[-1.0], [1.0], [19.0], [21.0]])
+    >>> mixture = GaussianMixture(2, means_init=[[0], [15]]).fit([[1.0], [3.0], [19.0], [21.0]])
     >>> mixture.means_.round(6).tolist(), mixture.weights_.round(6).tolist()
-    ([[0.0], [20.0]], [0.5, 0.5])
+    ([[2.0], [20.0]], [0.5, 0.5])
     """
 
     n_components: Count = field(default=1, kw_only=False)
@@ -166,7 +166,7 @@ class GaussianAnomaly(OutlierMixin, _Density):  # type: ignore[misc]
     """
 
     covariance_type: Literal["auto", "full", "diag"] = "auto"
-    contamination: Annotated[float, Interval(Real, 0, 0.5, closed="both")] = 0.1
+    contamination: Annotated[float, Interval(Real, 0, 0.5, closed="right")] = 0.1
     epsilon: Annotated[float | None, Interval(Real, None, None, closed="neither"), None] = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
