@@ -15,6 +15,7 @@ from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, aligned, require
 from whyfit.core.lanes import WIDTH
 from whyfit.learners.markov import few, logarithmic, scaled
+from whyfit.learners.markov.arithmetic import FLOOR
 
 R = TypeVar("R")
 
@@ -61,18 +62,18 @@ def viterbi(start: Floats, transitions: Floats, scores: Floats, bounds: Ints) ->
 def _summed(start: Floats, transitions: Floats, scores: Floats, bounds: Ints, n_nodes: int) -> Marginals:
     """Every sequence is tried with scaled products; one in which they might underflow is redone in logarithms."""
     n_states, steps, nodes = len(start), np.empty(len(scores)), np.empty((n_nodes, len(start)))
-    tops = np.array([start.max(initial=-1e300), transitions.max(initial=-1e300)])
-    factors = np.exp(transitions - tops[1])
-    onward = _padded(np.concatenate([factors, np.exp(start - tops[0])[None]]), 0)
-    width = onward.shape[1]
+    moves = np.concatenate([transitions, start[None]])
+    move_top = float(moves.max(initial=FLOOR))
+    onward = _padded(np.exp(moves - move_top), 0)
+    factors, width = onward[:n_states, :n_states], onward.shape[1]
 
     def of_part(own: Ints) -> Floats:
         pairs, is_left = np.zeros((width, width)), np.empty(len(own) - 1, bool)
         if n_states in few.SIZES:
-            few.sum_paths(onward, tops, scores, own, steps, nodes, pairs, is_left)
+            few.sum_paths(onward, move_top, scores, own, steps, nodes, pairs, is_left)
         else:
             room = _padded(factors.T, 0), *scaled.scratch(_longest(own), n_states, width)
-            scaled.sum_paths(onward, tops, scores, own, steps, nodes, pairs, is_left, *room)
+            scaled.sum_paths(onward, move_top, scores, own, steps, nodes, pairs, is_left, *room)
         edges = pairs[:n_states, :n_states] * factors
         if is_left.any():
             kept = np.empty((_longest(own) + 2, n_states))

@@ -8,12 +8,10 @@ import math
 import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Mask
-from whyfit.core.elementary import exp
 from whyfit.core.intrinsics import add_in_any_order
-from whyfit.core.kernel import inlined, kernel, spliced
+from whyfit.core.kernel import kernel, spliced
 from whyfit.core.lanes import WIDTH, filled, largest, load, maximum, store
-
-_FLOOR = -1e300  # for a number that is to be subtracted from -inf
+from whyfit.learners.markov.arithmetic import FLOOR, greater, share_of, top_of
 
 
 @kernel
@@ -25,7 +23,7 @@ def best_paths(
     for sequence in range(len(totals)):
         first, n_steps, score = bounds[sequence], bounds[sequence + 1] - bounds[sequence], 0.0
         for step in range(n_steps):
-            peaks = filled(moves, _FLOOR)
+            peaks = filled(moves, FLOOR)
             for lane in range(0, width, WIDTH):
                 best = filled(moves, -np.inf) if step else load(moves, n_states * width + lane)
                 for state in range(n_states if step else 0):
@@ -41,7 +39,7 @@ def best_paths(
             chosen, highest, is_last = 0, -np.inf, step == n_steps - 1
             for state in range(n_states):
                 value = bests[step, state] + (0.0 if is_last else moves[state, after])
-                chosen, highest = state if value > highest else chosen, max(highest, value)
+                chosen, highest = max(chosen, state * (value > highest)), greater(value, highest)
             path[first + step] = after = chosen
             score += highest if is_last else 0.0
         totals[sequence] = score
@@ -83,10 +81,10 @@ def _move(filtered: Floats, transitions: Floats, entering: Floats, sums: Floats)
     """The logarithm of `exp(filtered) @ exp(transitions)`."""
     n_states = np.uint64(len(filtered))
     for after in range(n_states):
-        entering[after], sums[after] = _FLOOR, 0.0
+        entering[after], sums[after] = FLOOR, 0.0
     for before in range(n_states):
         for after in range(n_states):
-            entering[after] = max(entering[after], filtered[before] + transitions[before, after])
+            entering[after] = greater(entering[after], filtered[before] + transitions[before, after])
     for before in range(n_states):
         for after in range(n_states):
             sums[after] += share_of(filtered[before] + transitions[before, after] - entering[after])
@@ -100,10 +98,10 @@ def _observe(entering: Floats, scores: Floats, filtered: Floats) -> float:
     top = top_of(len(scores), scores)
     for state in range(len(filtered)):
         filtered[state] = entering[state] + (scores[state] - top)
-    if top_of(len(filtered), filtered) == _FLOOR:  # no path passes: go on as if the step had not been seen
+    if top_of(len(filtered), filtered) == FLOOR:  # no path passes: go on as if the step had not been seen
         top = -np.inf
         for state in range(len(filtered)):
-            filtered[state] = max(entering[state], _FLOOR)
+            filtered[state] = greater(entering[state], FLOOR)
     peak, whole = top_of(len(filtered), filtered), 0.0
     for state in range(len(filtered)):
         whole += share_of(filtered[state] - peak)
@@ -118,24 +116,11 @@ def _smooth(transitions: Floats, entering: Floats, nodes: Floats, edges: Floats)
     """From the last step back, share each state's chance among the states from which it was entered."""
     n_states = np.uint64(len(transitions))
     for step in range(len(nodes) - 1, -1, -1):
-        is_end = step == len(nodes) - 1 or top_of(len(transitions), entering[step + 1]) == _FLOOR
+        is_end = step == len(nodes) - 1 or top_of(len(transitions), entering[step + 1]) == FLOOR
         for before in range(n_states):
             filtered, chance = nodes[step, before], 0.0
             for after in range(np.uint64(0) if is_end else n_states):
-                share = share_of(filtered + transitions[before, after] - max(entering[step + 1, after], _FLOOR))
+                share = share_of(filtered + transitions[before, after] - greater(entering[step + 1, after], FLOOR))
                 edges[before, after] += share * nodes[step + 1, after]
                 chance = add_in_any_order(chance, share * nodes[step + 1, after])
             nodes[step, before] = share_of(filtered) if is_end else chance
-
-
-@inlined
-def top_of(n_states: int, scores: Floats) -> float:
-    top = _FLOOR
-    for state in range(n_states):
-        top = max(top, scores[state])
-    return top
-
-
-@inlined
-def share_of(power: float) -> float:
-    return 0.0 if power < -690 else exp(power)

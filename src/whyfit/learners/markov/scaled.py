@@ -2,18 +2,16 @@
 
 Scaling drops a state that is 1e200 times less likely than the rest. That changes nothing if every state can be
 entered at the next step with a share of at least 1e-100. A sequence in which this fails is left to `logarithmic`.
-Matrices are padded with zeros to whole lanes, and the row after the last state's holds the start. `tops` has the
-logarithms that were taken out of the start and of the transitions.
+Matrices are padded with zeros to whole lanes, and the row after the last state's holds the start. `move_top` is the
+logarithm that was taken out of both.
 """
-
-import math
 
 import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Mask, aligned
 from whyfit.core.kernel import inlined, kernel, spliced
 from whyfit.core.lanes import WIDTH, Lanes, bits, counting, filled, load, store, total, where
-from whyfit.learners.markov.logarithmic import share_of, top_of
+from whyfit.learners.markov.arithmetic import put_back, take_out_tops
 
 _BATCH = 32  # moves whose outer products are added together
 LEAST_SHARE = 1e-100
@@ -29,7 +27,7 @@ def scratch(n_steps: int, n_states: int, width: int) -> tuple[Floats, Floats, Fl
 @kernel
 def sum_paths(
     onward: Floats,
-    tops: Floats,
+    move_top: float,
     scores: Floats,
     bounds: Ints,
     steps: Floats,
@@ -38,7 +36,7 @@ def sum_paths(
     is_left: Mask,
     backward: Floats,
     factors: Floats,
-    scales: Floats,
+    wholes: Floats,
     room: Floats,
 ) -> None:
     """Fill `steps`; and unless `nodes` is empty, fill that and add to `pairs` the edges over their own factors."""
@@ -48,14 +46,17 @@ def sum_paths(
     for sequence in range(len(bounds) - 1):
         first, stop = bounds[sequence], bounds[sequence + 1]
         own_steps, own_nodes = steps[first:stop], nodes[first:stop]
-        _exponentiate(scores[first:stop], width, tops, own_steps, factors)
-        is_left[sequence] = not _forward(onward, factors, own_steps, own_nodes, scales, entering, weights)
+        take_out_tops(n_states, scores[first:stop], own_steps, factors)
+        for lane in range(0, width, WIDTH):  # the last step's lanes reach this far
+            store(factors, len(own_steps) * n_states + lane, filled(room, 0))
+        is_left[sequence] = not _forward(onward, factors, own_steps, own_nodes, wholes, entering, weights)
         if is_left[sequence]:
             continue
+        put_back(wholes, move_top, own_steps)
         for step in range(len(own_nodes) - 1, 0, -1):
             for lane in range(0, width, WIDTH):
                 ahead = load(weights, lane) if step < len(own_nodes) - 1 else filled(room, 1)
-                store(afters[n_waiting], lane, load(factors, step * n_states + lane) * scales[step] * ahead)
+                store(afters[n_waiting], lane, load(factors, step * n_states + lane) * (1 / wholes[step]) * ahead)
             for lane in range(0, width, WIDTH):
                 store(weights, lane, _product(afters[n_waiting], backward, n_states, lane))
             for state in range(np.uint64(n_states)):
@@ -70,23 +71,8 @@ def sum_paths(
 
 
 @spliced
-def _exponentiate(scores: Floats, width: int, tops: Floats, steps: Floats, factors: Floats) -> None:
-    """Each step's factors, of which the greatest is 1; `steps` takes what has been divided out."""
-    n_states = np.uint64(scores.shape[1])
-    for step in range(np.uint64(len(scores))):
-        top = top_of(scores.shape[1], scores[step])
-        for state in range(n_states):
-            factors[step * n_states + state] = scores[step, state] - top
-        steps[step] = top + tops[1 if step else 0]
-    for cell in range(np.uint64(scores.size)):
-        factors[cell] = share_of(factors[cell])
-    for cell in range(scores.size, scores.size + width):  # the last step's lanes reach this far
-        factors[cell] = 0.0
-
-
-@spliced
 def _forward(
-    onward: Floats, factors: Floats, steps: Floats, nodes: Floats, scales: Floats, entering: Floats, weights: Floats
+    onward: Floats, factors: Floats, steps: Floats, nodes: Floats, wholes: Floats, entering: Floats, weights: Floats
 ) -> bool:
     """Leave in `nodes` each state's chance given the steps so far. False if one that matters may have been lost."""
     n_states, width = len(onward) - 1, onward.shape[1]
@@ -101,7 +87,7 @@ def _forward(
         whole = total(sums)
         if not whole > LEAST_SHARE:
             return False
-        scale = scales[step] = 1 / whole
+        wholes[step], scale = whole, 1 / whole
         for lane in range(0, width * (step + 1 < len(steps)), WIDTH):
             share = _product(weights, onward, n_states, lane) * scale
             store(entering, lane, share)
@@ -110,8 +96,6 @@ def _forward(
         if len(nodes):
             for state in range(np.uint64(n_states)):
                 nodes[np.uint64(step), state] = weights[state] * scale
-    for step in range(len(steps)):
-        steps[step] -= math.log(scales[step])
     return True
 
 

@@ -59,7 +59,10 @@ class GaussianMixture(DensityMixin, _Density):  # type: ignore[misc]
         self._validate_params()
         is_warm = self.warm_start and "model_" in vars(self)
         X = np.require(self._matrix(X, not is_warm), np.float64, ["C", "W"])
-        if is_warm and (len(self.weights_), self.model_.components.form) != (self.n_components, self.covariance_type):
+        if is_warm and (len(self.model_.weights), self.model_.components.form) != (
+            self.n_components,
+            self.covariance_type,
+        ):
             raise InputError("warm_start needs the same n_components and covariance_type as the last fit.")
         with threads.limit(self.n_jobs):
             fit = fit_mixture(
