@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 from sklearn.base import clone
 
-from whyfit.core import threads
+from whyfit.core import modelfile, threads
 from whyfit.core.errors import InputError
 from whyfit.learners.markov import chains
 from whyfit.learners.markov.emissions import Emissions
@@ -193,3 +193,10 @@ def test_unsound_parameters_are_refused():
         HiddenMarkovModel.of([1, 1], np.eye(2), emissionprob=np.eye(2))
     with pytest.raises(InputError, match="a row for each state"):
         HiddenMarkovModel.of([1, 0], np.eye(2), emissionprob=np.eye(3))
+
+
+def test_a_model_file_gives_the_same_model(tmp_path):
+    model, X = mixed(50)
+    modelfile.save(tmp_path / "model", "states", model)
+    loaded = modelfile.load(tmp_path / "model", {"states": lambda: HiddenStates})
+    assert_array_equal(loaded.chances(X), model.chances(X))
