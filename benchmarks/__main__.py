@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 
 FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
-UNLABELLED = ["kmeans", "pca", "mixture", "hmm", "dbscan", "isolation", "baskets"]
+UNLABELLED = ["kmeans", "pca", "mixture", "hmm", "dbscan", "isolation", "baskets", "clusters", "anomalies"]
 
 
 def call(module: str, function: str, *arguments: object) -> None:

@@ -7,6 +7,7 @@ from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
     from whyfit.api import load, read_table
+    from whyfit.explore.baskets.mining import baskets
     from whyfit.explore.clusters.clustering import cluster
     from whyfit.tabular.comparing import compare
     from whyfit.tabular.export.exporting import export_onnx
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0.dev0"
 __all__ = [
     "InputError",
+    "baskets",
     "cluster",
     "compare",
     "diagnose",
@@ -32,6 +34,7 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
+        "baskets": "whyfit.explore.baskets.mining",
         "cluster": "whyfit.explore.clusters.clustering",
         "compare": "whyfit.tabular.comparing",
         "diagnose": "whyfit.tabular.foreign.diagnosing",

@@ -35,9 +35,8 @@ app = typer.Typer(
 for command in (
     *(tables.train, models.predict, models.evaluate, models.explain),
     *(diagnosis.compare, diagnosis.mistakes, diagnosis.tags, diagnosis.to_label),
-    *(clusters.cluster, anomalies.anomalies, maps.draw_map, states.states),
+    *(clusters.cluster, anomalies.anomalies, maps.draw_map, baskets.baskets, states.states),
     *(serving.serve, monitoring.monitor, monitoring.logged, export.export, serving.warm),
-    baskets.baskets,
     *(tables.inspect, tables.demo),
 ):
     app.command("map" if command is maps.draw_map else None)(command)

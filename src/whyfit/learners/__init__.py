@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from whyfit.learners.bayes.discriminant_estimator import LinearDiscriminantAnalysis
     from whyfit.learners.bayes.estimators import BernoulliNB, GaussianNB, MultinomialNB
     from whyfit.learners.boosting.estimators import BoostingClassifier, BoostingRegressor
+    from whyfit.learners.dbscan.estimator import DBSCAN
     from whyfit.learners.forests.adaboost_estimator import AdaBoostClassifier
     from whyfit.learners.forests.forest_estimators import (
         ExtraTreesClassifier,
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     )
     from whyfit.learners.forests.text import export_text
     from whyfit.learners.forests.tree_estimators import DecisionTreeClassifier, DecisionTreeRegressor
+    from whyfit.learners.isolation.estimator import IsolationForest
+    from whyfit.learners.kmeans.estimators import KMeans, MiniBatchKMeans
     from whyfit.learners.linear.classifiers import LinearSVC, LogisticRegression
     from whyfit.learners.linear.regressors import (
         ElasticNet,
@@ -26,11 +29,16 @@ if TYPE_CHECKING:
         PenalizedRegression,
         Ridge,
     )
+    from whyfit.learners.markov.estimator import HiddenMarkovModel
+    from whyfit.learners.mixture.estimators import GaussianAnomaly, GaussianMixture
     from whyfit.learners.neighbors.estimators import KNeighborsClassifier, KNeighborsRegressor
     from whyfit.learners.network.estimators import MLPClassifier, MLPRegressor
+    from whyfit.learners.pca.estimator import PCA
     from whyfit.learners.svm.estimators import SVC, SVR
 
 __all__ = [
+    "DBSCAN",
+    "PCA",
     "SVC",
     "SVR",
     "AdaBoostClassifier",
@@ -42,8 +50,13 @@ __all__ = [
     "ElasticNet",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GaussianAnomaly",
+    "GaussianMixture",
     "GaussianNB",
+    "HiddenMarkovModel",
     "HuberRegressor",
+    "IsolationForest",
+    "KMeans",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "Lasso",
@@ -53,6 +66,7 @@ __all__ = [
     "LogisticRegression",
     "MLPClassifier",
     "MLPRegressor",
+    "MiniBatchKMeans",
     "MultinomialNB",
     "PenalizedRegression",
     "RandomForestClassifier",
@@ -65,6 +79,7 @@ _HOMES = {
     "bayes.estimators": ("BernoulliNB", "GaussianNB", "MultinomialNB"),
     "bayes.discriminant_estimator": ("LinearDiscriminantAnalysis",),
     "boosting.estimators": ("BoostingClassifier", "BoostingRegressor"),
+    "dbscan.estimator": ("DBSCAN",),
     "forests.adaboost_estimator": ("AdaBoostClassifier",),
     "forests.forest_estimators": (
         "ExtraTreesClassifier",
@@ -74,10 +89,15 @@ _HOMES = {
     ),
     "forests.text": ("export_text",),
     "forests.tree_estimators": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
+    "isolation.estimator": ("IsolationForest",),
+    "kmeans.estimators": ("KMeans", "MiniBatchKMeans"),
     "linear.classifiers": ("LinearSVC", "LogisticRegression"),
     "linear.regressors": ("ElasticNet", "HuberRegressor", "Lasso", "LinearRegression", "PenalizedRegression", "Ridge"),
+    "markov.estimator": ("HiddenMarkovModel",),
+    "mixture.estimators": ("GaussianAnomaly", "GaussianMixture"),
     "neighbors.estimators": ("KNeighborsClassifier", "KNeighborsRegressor"),
     "network.estimators": ("MLPClassifier", "MLPRegressor"),
+    "pca.estimator": ("PCA",),
     "svm.estimators": ("SVC", "SVR"),
 }
 __getattr__ = exports(__name__, {name: f"{__name__}.{home}" for home, names in _HOMES.items() for name in names})

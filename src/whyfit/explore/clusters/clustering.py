@@ -56,7 +56,7 @@ def cluster(
             survey = Survey.run(tried, sample, _count_distinct(points, sample, k), k)
         with stage("Fitting and resampling"):
             if method == "dbscan":
-                fit = by_density(points, sample, eps, min_rows, k or survey.n_groups)
+                fit = by_density(points, sample, eps, min_rows, k or (1 if survey.n_groups == 1 else None))
             else:
                 fit = by_count(points, sample, survey.best_at(k) if k else survey.choice())
             outcome = Outcome.of(fit, points, sample, survey)

@@ -1,6 +1,6 @@
 """Clusters by DBSCAN, with a radius chosen from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -20,10 +20,11 @@ class Density:
     eps: float
     min_rows: int
     least_share: float  # a smaller cluster is noise
+    n_radii: int = 1  # of those tried, that gave as many clusters
 
     @staticmethod
-    def choose(points: Floats, eps: float | None, min_rows: int | None, wanted: int) -> "Density":
-        """The radius that gives the `wanted` number of clusters, or else the number that holds over most radii."""
+    def choose(points: Floats, eps: float | None, min_rows: int | None, wanted: int | None) -> "Density":
+        """A radius that gives the `wanted` number of clusters, or else the number above 1 that most radii give."""
         min_rows = min_rows or min(max(len(points) // 200, 2 * points.shape[1], 5), 30, len(points) // 2 + 1)
         if eps is not None:
             return Density(eps, min_rows, 0.0)
@@ -33,7 +34,7 @@ class Density:
         tried = [Density(float(radius), min_rows, _LEAST_SHARE) for radius in radii]
         runs = [(k, [*own]) for k, own in groupby(tried, lambda each: int(each.labels(points)[0].max()) + 1)]
         _, own = max(runs, key=lambda run: (run[0] == wanted, run[0] > 1, len(run[1]), run[1][-1].eps))
-        return own[3 * len(own) // 4]
+        return replace(own[3 * len(own) // 4], n_radii=len(own))
 
     def labels(self, points: Floats, share: float = 1.0) -> tuple[Ints, Ints]:
         """Also the core rows. `points` are that `share` of the rows for which `min_rows` is meant."""

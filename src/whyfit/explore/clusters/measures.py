@@ -35,7 +35,7 @@ def silhouettes(distances: Singles, labels: Ints) -> Floats:
     return np.where(n_others > 0, (nearest - own) / np.maximum(np.maximum(nearest, own), 1e-30), 0.0)
 
 
-def _overlaps(a: Ints, b: Ints, k: int = 0) -> Ints:
+def overlaps(a: Ints, b: Ints, k: int = 0) -> Ints:
     """How many rows each cluster of `a` shares with each of `b`, among at least `k`. Noise comes last."""
     n_a, n_b = (max(int(labels.max()) + 1, k) + 1 for labels in (a, b))
     return np.bincount(a % n_a * n_b + b % n_b, minlength=n_a * n_b).reshape(n_a, n_b)
@@ -47,7 +47,7 @@ def agreement(a: Ints, b: Ints) -> float:
     >>> agreement(np.array([0, 0, 1, 1]), np.array([1, 1, 0, 0]))
     1.0
     """
-    shared = _overlaps(a, b)
+    shared = overlaps(a, b)
     both, in_a, in_b = (float((n * (n - 1.0)).sum()) for n in (shared, shared.sum(axis=1), shared.sum(axis=0)))
     by_chance = in_a * in_b / (len(a) * (len(a) - 1))
     room = (in_a + in_b) / 2 - by_chance
@@ -56,6 +56,6 @@ def agreement(a: Ints, b: Ints) -> float:
 
 def jaccard(a: Ints, b: Ints, k: int) -> Floats:
     """For each of the `k` clusters of `a` and each of `b`, the rows in both over the rows in either."""
-    shared = _overlaps(a, b, k)
+    shared = overlaps(a, b, k)
     either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
     return np.asarray((shared / np.maximum(either, 1))[:k, :-1])

@@ -10,12 +10,14 @@ from whyfit.explore.clusters.measures import SILHOUETTE_ROWS, distances_of, silh
 from whyfit.explore.source import Source
 from whyfit.explore.space import Space
 from whyfit.learners.dbscan.repeats import distinct
+from whyfit.learners.neighbors.model import Points
 from whyfit.learners.pca.fitting import fit_pca
 from whyfit.learners.pca.model import Projection
 
 MOST_ROWS, MOST_AXES = 5_000, 50
 
-_FEW_VALUES, _SMALL = 12, 1_200
+_FEW_VALUES, _SMALL, _N_NEAREST = 12, 1_200, 6
+_STRAY, _MOST_STRAY = 1.5, 0.025  # times the distance from its neighbours that few rows pass; of the rows
 _LEAST_RIDGE = 0.003
 
 
@@ -47,13 +49,19 @@ class Sample:
         if space.width > MOST_AXES:
             projection = fit_pca(full, min(MOST_AXES, len(rows)), source.seed)
             full, ridge = projection.apply(full), np.square(projection.components) @ ridge
-        return Sample(rows, projection, full, blurred, space.owners(source.encoder), is_coarse, ridge, source.seed)
+        kept, owners = _in_company(full), space.owners(source.encoder)
+        return Sample(rows[kept], projection, full[kept], blurred[kept], owners, is_coarse, ridge, source.seed)
 
     @cached_property
     def folds(self) -> list[tuple[Ints, Ints]]:
         """The rows to fit on, and the others. A small sample can spare fewer."""
         places = np.arange(len(self.rows)) % (n_folds := min(2 if len(self.rows) > _SMALL else 4, len(self.rows)))
         return [(np.flatnonzero(places != fold), np.flatnonzero(places == fold)) for fold in range(n_folds)]
+
+    @cached_property
+    def nearest(self) -> Ints:
+        """A few rows that lie next to each."""
+        return Points(self.points, "euclidean").nearest(self.points, min(_N_NEAREST, len(self.points)))[1]
 
     def silhouettes(self, labels: Ints) -> Floats:
         """Of the first rows."""
@@ -62,6 +70,13 @@ class Sample:
     @cached_property
     def _distances(self) -> Singles:
         return distances_of(self.points[:SILHOUETTE_ROWS])
+
+
+def _in_company(points: Floats) -> Mask:
+    """All but a few stray rows, which would each take up a cluster."""
+    reaches = Points(points, "euclidean").nearest(points, min(_N_NEAREST, len(points)))[0][:, -1]
+    usual, most = np.quantile(reaches, [0.9, 1 - _MOST_STRAY], method="higher")
+    return np.asarray(reaches <= max(_STRAY * usual, most) if usual else reaches >= 0)
 
 
 def _steps(values: Floats) -> tuple[Floats, int]:

@@ -17,6 +17,7 @@ from whyfit.explore.clusters.valleys import MOST_CLUSTERS, Valleys, valleys
 
 _FIRST_TRIED, _MORE_TRIED, _MOST_TRIED = 10, 5, 40
 _ROWS_EACH = 5  # on average, in a cluster that is tried
+_STEADY = 0.85
 _WITNESSES = 3  # numbers of clusters that must show so many groups
 
 
@@ -52,6 +53,10 @@ class Trial:
     @cached_property
     def n_groups(self) -> int:
         return self.valleys.n_groups if self.valleys else 1
+
+    @property
+    def is_probable(self) -> bool:
+        return self.n_groups == self.k or bool(self.valleys and self.valleys.are_probable and self.stability >= _STEADY)
 
 
 @dataclass(frozen=True)
@@ -90,17 +95,11 @@ class Survey:
 
     def choice(self) -> Trial:
         """Where nothing stands apart, the most compact slices."""
-        if self.clearest:
-            return self.clearest
+        if probable := [trial for trial in self.trials if trial.is_probable]:
+            return max(probable, key=lambda trial: (trial.k, trial.n_groups))
         if self.n_groups > 1:
             return self.best_at(self.n_groups)
         return max(self.by(self.trials[0].method), key=lambda trial: trial.silhouette * trial.stability)
-
-    def joined(self, sample: Sample) -> Ints:
-        """The sample's groups of any shape: the finest clusters that show them, joined where they blend."""
-        trial = max(self.trials, key=lambda trial: (trial.n_groups == self.n_groups, trial.k * bool(trial.valleys)))
-        labels = placed(trial.rule, sample.points)[0]
-        return trial.valleys.groups[labels] if trial.valleys else labels
 
     def by(self, method: Method) -> list[Trial]:
         return [trial for trial in self.trials if trial.method == method]

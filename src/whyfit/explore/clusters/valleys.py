@@ -19,8 +19,11 @@ from whyfit.explore.clusters.sample import Sample
 
 MOST_CLUSTERS = 60
 
-_SURE, _LIKELY = (2.5, 0.8), (1.5, 0.4)  # standard errors, and the valley's density over the lower peak's
+# A valley's standard errors, and its density over that of the lower peak.
+_SURE, _LIKELY, _SHOWN = (2.5, 0.8), (1.5, 0.4), (1.3, 0.67)
+_TOGETHER = 2.2  # standard errors
 _SAME = 0.6  # the Jaccard similarity from which a fold has found a cluster
+_TOUCHING = 0.05  # links to the other's rows, for each row of the smaller cluster
 _DOMINANT = 0.4  # of the distance between two centres
 # The centres lie at 0 and 1. Each choice has a stretch around one, the valley's, and one around the other.
 _STRETCHES = np.array(
@@ -53,30 +56,41 @@ class Valleys:
         return np.asarray(is_sure | (is_likely & is_sure.any()))
 
     @property
-    def groups(self) -> Ints:
-        """A number for each cluster, which it shares with those that it blends into."""
-        blends = np.zeros((self.k, self.k), bool)
-        blends[tuple(self.pairs[~self.is_clear].T)] = True
-        return np.asarray(connected_components(blends, directed=False)[1], np.int64)
+    def are_probable(self) -> bool:
+        """Whether each shows, and together they are unlikely to be chance."""
+        sureness = _sureness(self.counts)
+        is_shown = self.is_clear | ((sureness >= _SHOWN[0]) & (self.depths <= _SHOWN[1]))
+        return bool(is_shown.all() and sureness.sum() >= _TOGETHER * len(sureness) ** 0.5)
 
     @property
     def n_groups(self) -> int:
-        return int(self.groups.max()) + 1
+        """Clusters that blend into each other count as one."""
+        blends = np.zeros((self.k, self.k), bool)
+        blends[tuple(self.pairs[~self.is_clear].T)] = True
+        return int(connected_components(blends, directed=False)[0])
 
 
 def valleys(sample: Sample, labels: Ints, by_fold: Sequence[Ints], k: int) -> Valleys:
     """`labels` are by a fit on all rows, and `by_fold` what each fold's fit makes of them.
 
-    A fold counts for the pairs whose clusters it found too.
+    A fold counts for the pairs whose clusters it found too. Neighbours must show a valley. Other clusters that touch,
+    such as two arcs of a ring around a third, are only listed where their own rows show none.
     """
-    pairs = np.argwhere(np.triu(_Side.of(sample, labels, np.arange(len(labels)), k).neighbours(), 1))
-    counts = np.zeros((len(pairs), 3))
+    is_next = _Side.of(sample, labels, np.arange(len(labels)), k).neighbours()
+    contacts = np.bincount((k * labels[:, None] + labels[sample.nearest]).ravel(), minlength=k * k).reshape(k, k)
+    sizes = np.bincount(labels, minlength=k)
+    touches = contacts + contacts.T > _TOUCHING * np.minimum.outer(sizes, sizes)
+    pairs = np.argwhere(np.triu(is_next | touches, 1))
+    counts, is_next = np.zeros((len(pairs), 3)), is_next[tuple(pairs.T)]
     for own, (rows, others) in zip(by_fold, sample.folds, strict=True):
         side, similarity = _Side.of(sample, own, rows, k), jaccard(labels, own, k)
         twins, is_found = similarity.argmax(axis=1), similarity.max(axis=1) > _SAME
         for place in np.flatnonzero(is_found[pairs].all(axis=1)):
-            counts[place] += side.counts(twins[pairs[place, 0]], twins[pairs[place, 1]], others)
-    return Valleys(k, pairs, counts)
+            a, b = twins[pairs[place]]
+            counted = others if is_next[place] else others[(own[others] == a) | (own[others] == b)]
+            counts[place] += side.counts(a, b, counted)
+    is_kept = is_next | (counts[:, 1] > _SURE[1] * counts[:, ::2].min(axis=1))
+    return Valleys(k, pairs[is_kept], counts[is_kept])
 
 
 def _sureness(counts: Floats) -> Floats:

@@ -2,18 +2,22 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from whyfit.diagnosis.verdict import Judgement
 from whyfit.explore.clusters.density import Density
 from whyfit.explore.clusters.fitting import Outcome
-from whyfit.explore.clusters.measures import agreement
+from whyfit.explore.clusters.measures import agreement, overlaps
 from whyfit.explore.clusters.model import placed
 from whyfit.explore.clusters.survey import Trial
 from whyfit.report.diagnosis import Advice, Finding, Verdict
 
 _FEWEST_ROWS = 50
-_SAME, _ALIKE, _STABLE = 0.9, 0.7, 0.6  # adjusted Rand indices
+_STABLE = 0.6  # an adjusted Rand index
+_PURE, _STEADY_RADII = 0.9, 3
 
 _USE = Advice("Give each row its cluster.", None, "whyfit predict")
+_MORE_ROWS = Advice("Collect more rows.", None, "add rows")
 _FEWER_COLUMNS = Advice("Leave out columns that should have no part: each one blurs the others.", None, "--drop COLUMN")
 
 
@@ -25,12 +29,15 @@ class Ruling(NamedTuple):
 def judge(outcome: Outcome) -> Ruling:
     survey, trial, k = outcome.survey, outcome.fit.trial, outcome.k
     n_groups, is_stable = survey.n_groups, outcome.stability.value >= _STABLE
+    if trial and n_groups > 1 and (n_bent := _bent_groups(outcome)):
+        sentence = f"There are {n_bent} groups, but they are not round, and these clusters do not follow them."
+        other = Advice(f"Use DBSCAN: in a trial, it found the {n_bent} groups.", None, "--method dbscan")
+        return _found("not_round", "high_bias", sentence, (other,), n_groups=n_bent)
+    if trial and trial.is_probable and trial.n_groups < k:
+        sentence = f"Probably {k} clusters: the data thins out between them, but more rows are needed to be sure."
+        return Ruling(Judgement("cannot_tell", sentence, (_USE, _MORE_ROWS)))
     if n_groups == 1:
         return _without_valleys(outcome, is_stable)
-    if trial and _are_bent(outcome):
-        sentence = f"There are {n_groups} groups, but they are not round, and these clusters cut across them."
-        other = Advice(f"Use DBSCAN: in a trial, it found the {n_groups} groups.", None, "--method dbscan")
-        return _found("not_round", "high_bias", sentence, (other,), n_groups=n_groups)
     better = _instead(survey.clearest, outcome)
     if trial and trial.valleys and trial.n_groups < k:
         sentence = f"The data has about {n_groups} groups, but some of these {k} clusters blend into each other."
@@ -48,7 +55,7 @@ def judge(outcome: Outcome) -> Ruling:
         return Ruling(Judgement("cannot_tell", sentence, (*better, _USE)))
     sentence = f"The {k} clusters are real: the data thins out between every two of them."
     finer = Advice(f"For more detail, use --k {n_groups} or above: some clusters have parts.", None, f"--k {n_groups}")
-    return Ruling(Judgement("good", sentence, (_USE, *[finer] * (n_groups > k))))
+    return Ruling(Judgement("good", sentence, (_USE, *[finer] * bool(trial and n_groups > k))))
 
 
 def _found(kind: str, verdict: Verdict, sentence: str, advice: tuple[Advice, ...], **evidence: Any) -> Ruling:
@@ -58,7 +65,7 @@ def _found(kind: str, verdict: Verdict, sentence: str, advice: tuple[Advice, ...
 def _without_valleys(outcome: Outcome, is_stable: bool) -> Ruling:
     if len(outcome.sample.rows) < _FEWEST_ROWS:
         sentence = "Cannot tell whether the clusters are real: too few rows differ."
-        return Ruling(Judgement("cannot_tell", sentence, (Advice("Collect more rows.", None, "add rows"),)))
+        return Ruling(Judgement("cannot_tell", sentence, (_MORE_ROWS,)))
     if outcome.fit.density and outcome.k > 1 and is_stable:
         sentence = "Cannot tell: DBSCAN's groups recur on halves of the rows, but no clear valley parts them."
         return Ruling(Judgement("cannot_tell", sentence, (_FEWER_COLUMNS,)))
@@ -74,12 +81,17 @@ def _instead(clearest: Trial | None, outcome: Outcome) -> tuple[Advice, ...]:
     return (Advice(f"Use {how}: in a trial, those clusters all stood apart.", None, how),)
 
 
-def _are_bent(outcome: Outcome) -> bool:
-    """Whether two ways to find groups of any shape agree with each other, and not with round clusters."""
-    survey, sample = outcome.survey, outcome.sample
-    joined = survey.joined(sample)
-    if agreement(joined, placed(survey.best_at(survey.n_groups).rule, sample.points)[0]) >= _SAME:
-        return False
-    dense = Density.choose(sample.points, None, None, survey.n_groups).labels(sample.points)[0]
-    is_confirmed = dense.max() + 1 == survey.n_groups and agreement(joined, dense) >= _ALIKE
-    return bool(is_confirmed and agreement(outcome.of_sample, dense) < agreement(joined, dense) - (1 - _SAME))
+def _bent_groups(outcome: Outcome) -> int:
+    """How many groups DBSCAN steadily finds, if round clusters cannot follow them; or 0."""
+    sample = outcome.sample
+    if sample.is_coarse.any():  # each of such a column's values would be a group
+        return 0
+    density = Density.choose(sample.points, None, None, None)
+    groups = density.labels(sample.points)[0]
+    if density.n_radii < _STEADY_RADII or groups.max() < 1 or np.mean(groups >= 0) < _PURE:
+        return 0
+    if clearest := outcome.survey.clearest:  # round clusters will do if each lies within one group
+        shared = overlaps(placed(clearest.rule, sample.points)[0], groups)[:-1, :-1]
+        if shared.max(axis=1).sum() >= _PURE * shared.sum():
+            return 0
+    return (int(groups.max()) + 1) * (agreement(outcome.of_sample, groups) < _PURE)
