@@ -6,7 +6,9 @@ from scipy.spatial.distance import cdist
 from sklearn import neighbors
 
 from tests.learners.samples import sample
+from whyfit.core import threads
 from whyfit.learners import KNeighborsClassifier, KNeighborsRegressor
+from whyfit.learners.neighbors.model import Points
 
 CHANGES = {
     "plain": lambda X: X,
@@ -22,9 +24,10 @@ CHANGES = {
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "chebyshev"])
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("k", [1, 7, 301])
-def test_the_search_is_exact(metric, change, k):
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+def test_the_search_is_exact(metric, change, k, algorithm):
     X, queries = CHANGES[change](sample(301)[0]), CHANGES[change](sample(45, seed=1)[0])
-    distances, places = KNeighborsRegressor(k, metric=metric).fit(X, X[:, 0]).kneighbors(queries)
+    distances, places = KNeighborsRegressor(k, metric=metric, algorithm=algorithm).fit(X, X[:, 0]).kneighbors(queries)
     everything = cdist(queries, X, metric)
     assert_allclose(distances, np.sort(everything)[:, :k], rtol=1e-12)
     assert_allclose(np.take_along_axis(everything, places, 1), distances, rtol=1e-12)
@@ -68,3 +71,18 @@ def test_sparse_rows_and_later_changes_to_the_rows_change_nothing():
 def test_more_neighbours_than_rows_are_refused():
     with pytest.raises(ValueError, match="n_neighbors is 5"):
         KNeighborsRegressor().fit([[0], [1]], [0, 1]).predict([[0]])
+
+
+@pytest.mark.parametrize("n_rows", [1, 32, 33, 97, 9001])
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_the_tree_finds_what_comparing_all_pairs_finds(n_rows, n_threads):
+    random = np.random.default_rng(n_rows)
+    points, queries = Points(random.integers(6, size=(n_rows, 3)) * 1.0, "euclidean"), random.integers(-2, 8, (300, 3))
+    with threads.limit(n_threads):
+        assert_array_equal(*(points.nearest(queries, min(n_rows, 9), by_tree) for by_tree in (True, False)))
+
+
+@pytest.mark.parametrize("by_tree", [True, False])
+def test_distances_that_overflow_still_give_distinct_rows(by_tree):
+    X = sample(100)[0] * 1e300
+    assert np.diff(np.sort(Points(X, "euclidean").nearest(X, 40, by_tree)[1])).all()

@@ -15,9 +15,10 @@ from whyfit.learners.dbscan import walks
 from whyfit.learners.dbscan.groups import MIXED, Groups
 from whyfit.learners.dbscan.reach import Space
 from whyfit.learners.dbscan.repeats import distinct
-from whyfit.learners.pairwise import LARGEST, SIZES, SQUARES
+from whyfit.learners.neighbors.model import MEASURES
+from whyfit.learners.neighbors.tree import least_under
 
-_MEASURES = {"euclidean": SQUARES, "manhattan": SIZES, "chebyshev": LARGEST, "cosine": SQUARES}
+_MEASURES = {**MEASURES, "cosine": MEASURES["euclidean"]}
 _PAIRS_AT_ONCE = 2 * 10**10  # at worst and times columns, between chances for Ctrl-C
 _CELLS_FOR_THREADS = 12_000
 
@@ -51,6 +52,8 @@ def fit_dbscan(
     rows = np.require(X, np.float64, ["C", "W", "A"])
     if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
         raise InputError("DBSCAN needs a table of numbers without NaN or infinity. Fill or remove such cells.")
+    if weight is not None and not (weight.shape == (len(rows),) and np.isfinite(weight).all()):
+        raise InputError(f"weight must hold a finite number for each of the {len(rows):,} rows.")
     if metric == "cosine":
         rows, eps = _directions(rows), math.sqrt(2 * min(eps, 3))
     firsts, numbers = distinct(rows)
@@ -76,9 +79,10 @@ def _find_cores(space: Space, weight: Floats, min_samples: float) -> tuple[Mask,
 def _label(space: Space, cores: Ints, accompanied: Ints, core_places: Ints) -> Ints:
     n_places, n_nodes = len(cores) * WIDTH, len(space.tree.spans)
     groups = Groups(cores, np.arange(n_places), np.full(n_nodes, MIXED))
-    labels, least = np.full(n_places, walks.NOISE), np.full(n_nodes, walks.NOISE)
+    labels = np.full(n_places, walks.NOISE)
     _over_panels(space, partial(walks.join, space, groups))
-    walks.number(space, groups, core_places, labels, least)
+    walks.number(groups.parents, core_places, labels)
+    least = least_under(space.tree.spans, labels)
     _over_panels(space, partial(walks.attach, space, cores, accompanied & ~cores, labels, least))
     return labels
 

@@ -39,7 +39,7 @@ class Space(NamedTuple):
         doubt = 2.0**-22 * (float(max(screen.max(), -screen.min())) * n_summed + n_columns + 2)
         if doubt > _MOST_DOUBT:
             screen, scale, doubt = arranged, 1.0, 2.0**-50 * (n_columns + 2) * eps
-        reaches = eps * scale, eps * scale - doubt, eps * scale + doubt
+        reaches = eps * scale, max(eps * scale - doubt, 0.0), eps * scale + doubt
         limits = (reach * reach if measure == SQUARES else reach for reach in reaches)
         return Space(Tree.of(order, spans, screen), screen, rows, measure, scale, *limits)
 

@@ -94,24 +94,19 @@ def _unite_all(parents: Ints, panel: int, found: int, first: int, neighbours: In
 
 
 @kernel
-def number(space: Space, groups: Groups, core_places: Ints, labels: Ints, least: Ints) -> None:
-    """Label the groups as they first appear in `core_places`, and find the `least` label under each node."""
-    spans, n_clusters = space.tree.spans, 0
+def number(parents: Ints, core_places: Ints, labels: Ints) -> None:
+    """Label the groups as they first appear in `core_places`."""
+    n_clusters = 0
     for place in core_places:
-        root = root_of(groups.parents, place)
+        root = root_of(parents, place)
         if labels[root] == NOISE:
             labels[root], n_clusters = n_clusters, n_clusters + 1
         labels[place] = labels[root]
-    for node in range(len(spans) - 1, 0, -1):
-        for label in (
-            labels[spans[node, 0] : spans[node, 1]] if is_leaf(spans, node) else least[2 * node : 2 * node + 2]
-        ):
-            least[node] = min(least[node], label)
 
 
 @kernel
 def attach(space: Space, cores: Ints, loose: Ints, labels: Ints, least: Ints, start: int, stop: int) -> None:
-    """Give each `loose` row the least label among the core rows near it."""
+    """Give each `loose` row the least label among the core rows near it. `least` is that under each node."""
     spans = space.tree.spans
     pending, neighbours = stack_array(MOST_PENDING, np.int64), stack_array(WIDTH, np.int64)
     for panel in range(start, stop):

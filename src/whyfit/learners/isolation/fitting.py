@@ -63,6 +63,8 @@ def fit_isolation(
         nodes, roots = np.empty(2 * n_samples * len(keys), NODE), np.empty(len(keys), np.int64)
         lengths = np.empty(len(nodes))
         n_nodes = _grow_trees(plan, room, keys, nodes, lengths, roots)
+        if n_nodes < 0:
+            raise InputError("An isolation forest cannot take NaN or infinity. Fill or remove such cells.")
         return nodes[:n_nodes].view(np.uint64).copy(), lengths[:n_nodes].copy(), roots
 
     batches = threads.each(grow, np.array_split(keys, min(n_trees, n_trees * n_samples // _SAMPLES_AT_ONCE + 1)))  # type: ignore[arg-type]
@@ -77,7 +79,7 @@ def fit_isolation(
 
 @kernel
 def _grow_trees(plan: _Plan, room: _Room, keys: Array, nodes: Records, lengths: Floats, roots: Ints) -> int:
-    """Returns the number of nodes."""
+    """Returns the number of nodes, or -1 on meeting a value that is not finite."""
     pending = as_rows(stack_array(200, np.int64), 40, 5)
     n_nodes, typical = 0, _expected_path(plan.n_samples)
     for tree in range(len(keys)):
@@ -93,6 +95,8 @@ def _grow_trees(plan: _Plan, room: _Room, keys: Array, nodes: Records, lengths: 
                 chosen = n_constant + _below(plan.n_features - n_constant, keys[tree, _CUTS], n_draws)
                 column, n_draws = room.columns[chosen], n_draws + 1
                 low, high = _gather(plan.cells[column * plan.column_step :], rows, room.values)
+                if not (math.isfinite(low) and math.isfinite(high)):
+                    return -1
                 if not low < high:
                     room.columns[chosen], room.columns[n_constant] = room.columns[n_constant], column
                     n_constant += 1
@@ -146,12 +150,13 @@ def _draw_columns(plan: _Plan, columns: Ints, key: int) -> None:
 
 @inlined
 def _gather(cells: Array, rows: Ints, values: Floats) -> tuple[float, float]:
-    """Fill `values`, and return the least and the greatest."""
-    low, high = np.inf, -np.inf
+    """Fill `values`, and return the least and the greatest; NaN if any is NaN."""
+    low, high, has_nan = np.inf, -np.inf, False
     for place in range(len(rows)):
         value = values[place] = cells[np.uint64(rows[place])]
         low, high = value if value < low else low, value if value > high else high
-    return low, high
+        has_nan |= math.isnan(value)
+    return np.nan if has_nan else low, high
 
 
 @inlined

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, require
+from whyfit.learners.neighbors.descent import TreeIndex
 from whyfit.learners.neighbors.search import Index
 from whyfit.learners.pairwise import LARGEST, SIZES, SQUARES
 
@@ -19,7 +19,7 @@ METRICS: dict[Any, Metric] = {
     **dict.fromkeys([1, "l1", "cityblock", "manhattan"], "manhattan"),
     **dict.fromkeys([np.inf, "chebyshev"], "chebyshev"),
 }
-_MEASURES = {"euclidean": (SQUARES, 2), "manhattan": (SIZES, 1), "chebyshev": (LARGEST, np.inf)}
+MEASURES = {"euclidean": SQUARES, "manhattan": SIZES, "chebyshev": LARGEST}
 _ROWS_FOR_A_TREE = 1500  # doubled for each column
 
 
@@ -36,26 +36,23 @@ class Points:
             raise ValueError("there are no rows to search")
 
     def nearest(self, X: Array, k: int, by_tree: bool | None = None) -> tuple[Floats, Ints]:
-        """`(n_rows, k)` distances, ascending, and places. By default, many rows of few columns get SciPy's k-d tree."""
+        """`(n_rows, k)` distances, ascending, and places. By default, many rows of few columns get a k-d tree."""
         if X.ndim != 2 or X.shape[1] != self.rows.shape[1] or not 0 < k <= len(self.rows):
             raise ValueError(f"Cannot find {k} of the rows {self.rows.shape} for X of shape {X.shape}.")
-        if len(self.rows) > _ROWS_FOR_A_TREE << min(X.shape[1], 40) if by_tree is None else by_tree:
-            distances, places = self._tree.query(X, k, p=_MEASURES[self.metric][1], workers=threads.count())
-            return distances.reshape(-1, k), np.minimum(places.reshape(-1, k), len(self.rows) - 1)
-        return self._index.nearest(np.require(X, np.float64, ["C", "W", "A"]), k)
+        if by_tree is None:
+            by_tree = len(self.rows) > _ROWS_FOR_A_TREE << min(X.shape[1], 40)
+        return (self._tree if by_tree else self._index).nearest(np.require(X, np.float64, ["C", "W", "A"]), k)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"rows": self.rows, "metric": self.metric}
 
     @cached_property
     def _index(self) -> Index:
-        return Index.of(np.require(self.rows, requirements=["C", "W", "A"]), _MEASURES[self.metric][0])
+        return Index.of(np.require(self.rows, requirements=["C", "W", "A"]), MEASURES[self.metric])
 
     @cached_property
-    def _tree(self) -> Any:
-        from scipy.spatial import KDTree
-
-        return KDTree(self.rows, leafsize=24, balanced_tree=False)
+    def _tree(self) -> TreeIndex:
+        return TreeIndex.of(np.require(self.rows, requirements=["C", "W", "A"]), MEASURES[self.metric])
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from whyfit.core.arrays import Array, Floats, Ints, Singles
 from whyfit.core.intrinsics import add_in_any_order, trailing_zeros
 from whyfit.core.kernel import helper, inlined, kernel
 from whyfit.core.lanes import WIDTH, Lanes, bits, load
+from whyfit.learners.neighbors.heap import FARTHEST, replace_farthest, sort
 from whyfit.learners.pairwise import LARGEST, SIZES, SQUARES, TILE, as_panels, centred, tile
 
 _ROUNDING = 2.0**-22  # four times that of float32
@@ -77,10 +78,7 @@ def _search(
                     for row in range(first, min(first + TILE, n_rows)):
                         _admit(index, row, hits[row - first], panel * WIDTH, queries, bounds, slack, distances, places)
     for query in range(len(queries)):
-        own, own_places = distances[query], places[query]
-        for end in range(len(own) - 1, 0, -1):
-            last, last_place, own[end], own_places[end] = own[end], own_places[end], own[0], own_places[0]
-            _replace_farthest(own[:end], own_places, last, last_place)
+        sort(distances[query], places[query])
 
 
 @inlined
@@ -100,7 +98,7 @@ def _admit(
             return
         own, distance = distances[query], _exact(index.measure, queries[query], index.rows[row])
         if distance < own[0] or row < len(own):
-            _replace_farthest(own, places[query], min(distance, 1.7e308), row)
+            replace_farthest(own, places[query], min(distance, FARTHEST), row)
             reach = index.scale * (math.sqrt(own[0]) if index.measure == SQUARES else own[0])
             reach = (reach + slack[query]) * (1 + _ROUNDING * (queries.shape[1] + 2))
             bounds[query] = -1.0 if own[0] == 0 else reach * reach if index.measure == SQUARES else reach
@@ -117,22 +115,3 @@ def _exact(measure: int, query: Array, row: Array) -> float:
         gap = query[column] - row[column]
         total = add_in_any_order(total, gap * gap if measure == SQUARES else abs(gap))
     return total
-
-
-@inlined
-def _replace_farthest(distances: Floats, places: Ints, distance: float, place: int) -> None:
-    """In a heap with the farthest first, and of equals the latest."""
-    node = 0
-    while 2 * node + 1 < len(distances):
-        child, other = np.uint64(2 * node + 1), np.uint64(min(2 * node + 2, len(distances) - 1))
-        child += np.uint64(_is_beyond(distances[other], places[other], distances[child], places[child]))
-        if not _is_beyond(distances[child], places[child], distance, place):
-            break
-        distances[np.uint64(node)], places[np.uint64(node)] = distances[child], places[child]
-        node = int(np.int64(child))
-    distances[node], places[node] = distance, place
-
-
-@inlined
-def _is_beyond(distance: float, place: int, other_distance: float, other_place: int) -> bool:
-    return (distance > other_distance) | ((distance == other_distance) & (place > other_place))

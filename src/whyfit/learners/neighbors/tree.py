@@ -51,6 +51,13 @@ def arrange(rows: Floats) -> tuple[Ints, Ints]:
     return order, spans
 
 
+def least_under(spans: Ints, values: Ints) -> Ints:
+    """For each node, from a value for each place."""
+    least = np.empty(len(spans), np.int64)
+    _find_least(spans, values, least)
+    return least
+
+
 @inlined
 def is_leaf(spans: Ints, node: int) -> bool:
     return 2 * node >= len(spans)
@@ -149,3 +156,13 @@ def _enclose(tree: Tree) -> None:
             else:
                 boxes[node, 0, column] = min(boxes[2 * node, 0, column], boxes[2 * node + 1, 0, column])
                 boxes[node, 1, column] = max(boxes[2 * node, 1, column], boxes[2 * node + 1, 1, column])
+
+
+@kernel
+def _find_least(spans: Ints, values: Ints, least: Ints) -> None:
+    for node in range(len(spans) - 1, 0, -1):
+        below = values[spans[node, 0] : spans[node, 1]] if is_leaf(spans, node) else least[2 * node : 2 * node + 2]
+        found = below[0]
+        for value in below:
+            found = min(found, value)
+        least[node] = found
