@@ -40,7 +40,7 @@ def fit_dbscan(
 ) -> Clusters:
     """A core row has a weight of `min_samples` or more within `eps`, its own included.
 
-    Core rows within `eps` of each other share a cluster. Any other row joins the first cluster with a core row in reach.
+    Core rows within `eps` of each other share a cluster. Any other row joins the first cluster that reaches it.
 
     >>> fit_dbscan(np.array([[9], [0], [1], [2]]), 1, 3)
     Clusters(labels=array([-1,  0,  0,  0]), is_core=array([False, False,  True, False]))

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints
-from whyfit.core.intrinsics import trailing_zeros
+from whyfit.core.intrinsics import count_ones, trailing_zeros
 from whyfit.core.kernel import helper, inlined
 from whyfit.core.lanes import WIDTH, Lanes, bits, filled, load, maximum
 from whyfit.learners.neighbors.tree import Tree, arrange
 from whyfit.learners.pairwise import LARGEST, SIZES, SQUARES, TILE, centred, include
 
+_COLUMNS_AT_ONCE = 16
 _MOST_DOUBT = 2.0**-7  # of eps; where float32 would blur more, the copy is float64
 
 
@@ -24,6 +25,7 @@ class Space(NamedTuple):
     screen: Array  # the tree's rows, by place
     rows: Floats  # as given
     measure: int
+    n_cheap_pairs: int  # so many are compared without first asking whether their box is near
     scale: float  # a power of two
     limit: float  # on a pair's total, once scaled
     surely: float  # a screened total up to here is within the limit,
@@ -41,7 +43,8 @@ class Space(NamedTuple):
             screen, scale, doubt = arranged, 1.0, 2.0**-50 * (n_columns + 2) * eps
         reaches = eps * scale, max(eps * scale - doubt, 0.0), eps * scale + doubt
         limits = (reach * reach if measure == SQUARES else reach for reach in reaches)
-        return Space(Tree.of(order, spans, screen), screen, rows, measure, scale, *limits)
+        n_cheap_pairs = max(n_columns - 12, 0) * WIDTH  # the more columns, the less a box rules out
+        return Space(Tree.of(order, spans, screen), screen, rows, measure, n_cheap_pairs, scale, *limits)
 
 
 @inlined
@@ -57,8 +60,11 @@ def occupied(spans: Ints, leaf: int) -> int:
 
 
 @inlined
-def near_box(space: Space, panel: int, node: int) -> int:
-    """The panel's rows that may have a neighbour under the node."""
+def near_box(space: Space, panel: int, asking: int, node: int) -> int:
+    """The `asking` rows of the panel that may have a neighbour under the node."""
+    n_pairs = count_ones(np.uint64(asking)) * (space.tree.spans[node, 1] - space.tree.spans[node, 0])
+    if n_pairs <= space.n_cheap_pairs:
+        return asking
     own, box = space.tree.panels[panel], space.tree.boxes[node]
     if space.measure == SQUARES:
         totals = _to_box(SQUARES, own, box)
@@ -66,7 +72,7 @@ def near_box(space: Space, panel: int, node: int) -> int:
         totals = _to_box(SIZES, own, box)
     else:
         totals = _to_box(LARGEST, own, box)
-    return int(bits(totals <= space.perhaps))
+    return int(asking & bits(totals <= space.perhaps))
 
 
 @inlined
@@ -90,11 +96,11 @@ def meet(space: Space, panel: int, asking: int, leaf: int, among: int, neighbour
         d, asking = _take(asking, c)
         lanes, rows = (a, b, c, d), (screen[a], screen[b], screen[c], screen[d])
         if space.measure == SQUARES:
-            totals = _tile(SQUARES, other, rows)
+            totals = _tile(SQUARES, other, rows, space.perhaps)
         elif space.measure == SIZES:
-            totals = _tile(SIZES, other, rows)
+            totals = _tile(SIZES, other, rows, space.perhaps)
         else:
-            totals = _tile(LARGEST, other, rows)
+            totals = _tile(LARGEST, other, rows, space.perhaps)
         possible = _up_to(totals, space.perhaps)
         if not (possible[0] | possible[1] | possible[2] | possible[3]) & among:
             continue
@@ -116,12 +122,16 @@ def _take(members: int, otherwise: int) -> tuple[int, int]:
 
 
 @inlined
-def _tile(measure: int, panel: Array, rows: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _tile(measure: int, panel: Array, rows: Any, limit: float) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """As `pairwise.tile`, for any four rows; but it gives up once all totals are over the limit."""
     a = b = c = d = filled(panel, 0.0)
-    for column in range(len(panel)):
-        lanes = load(panel, column * WIDTH)
-        a, b = include(measure, a, lanes, rows[0][column]), include(measure, b, lanes, rows[1][column])
-        c, d = include(measure, c, lanes, rows[2][column]), include(measure, d, lanes, rows[3][column])
+    for first in range(0, len(panel), _COLUMNS_AT_ONCE):
+        if first and not bits(a <= limit) | bits(b <= limit) | bits(c <= limit) | bits(d <= limit):
+            break
+        for column in range(np.uint64(first), np.uint64(min(first + _COLUMNS_AT_ONCE, len(panel)))):
+            lanes = load(panel, np.int64(column) * WIDTH)
+            a, b = include(measure, a, lanes, rows[0][column]), include(measure, b, lanes, rows[1][column])
+            c, d = include(measure, c, lanes, rows[2][column]), include(measure, d, lanes, rows[3][column])
     return a, b, c, d
 
 

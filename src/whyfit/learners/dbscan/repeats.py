@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyfit.core.arrays import Floats, Ints, Words
+from whyfit.core.arrays import Array, Floats, Ints, Words
 from whyfit.core.kernel import inlined, kernel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -16,7 +16,7 @@ def distinct(rows: Floats) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _number(rows: Words, slots: Ints, firsts: Ints, numbers: Ints) -> int:
+def _number(rows: Words, slots: Array, firsts: Ints, numbers: Ints) -> int:
     n_distinct, last_slot = 0, len(slots) - 1
     for row in range(len(rows)):  # apart from the probing, so that its cache misses overlap
         state = np.uint64(0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Array, Floats, Ints, Mask, Records
+from whyfit.core.arrays import Array, Floats, Ints, Mask, Records, Words
 from whyfit.core.elementary import random_bits
 from whyfit.core.errors import InputError
 from whyfit.core.intrinsics import as_rows, stack_array
@@ -52,29 +52,29 @@ def fit_isolation(
         raise InputError(f"{n_trees:,} trees of {n_samples:,} rows are too many. Use fewer trees or smaller samples.")
     is_by_column = X.flags.f_contiguous or n_trees * n_samples > 4 * X.size  # then a copy by column pays
     X = np.require(X, np.float32 if X.dtype == np.float32 else np.float64, ["F" if is_by_column else "C", "W", "A"])
-    steps = (1, n_rows) if is_by_column else (n_columns, 1)
-    plan = _Plan(
-        X.ravel("K"), *steps, int(n_samples), int(n_features), bool(bootstrap), int(n_samples - 1).bit_length()
-    )
+    row_step, column_step = (1, n_rows) if is_by_column else (n_columns, 1)
+    depth = int(n_samples - 1).bit_length()
+    plan = _Plan(X.ravel("K"), row_step, column_step, int(n_samples), int(n_features), bool(bootstrap), depth)
     keys = np.random.SeedSequence(seed).generate_state(3 * n_trees).reshape(n_trees, 3)
 
-    def grow(keys: Array) -> tuple[Records, Floats, Ints]:
+    def grow(keys: Array) -> tuple[Words, Floats, Ints]:
         room = _Room(np.zeros(n_rows, bool), np.empty(n_samples, np.int64), np.empty(n_samples), np.arange(n_columns))
         nodes, roots = np.empty(2 * n_samples * len(keys), NODE), np.empty(len(keys), np.int64)
         lengths = np.empty(len(nodes))
         n_nodes = _grow_trees(plan, room, keys, nodes, lengths, roots)
         if n_nodes < 0:
             raise InputError("An isolation forest cannot take NaN or infinity. Fill or remove such cells.")
-        return nodes[:n_nodes].view(np.uint64).copy(), lengths[:n_nodes].copy(), roots
+        return nodes[:n_nodes].view(np.uint64).copy(), lengths[:n_nodes].copy(), roots  # records copy slowly
 
-    batches = threads.each(grow, np.array_split(keys, min(n_trees, n_trees * n_samples // _SAMPLES_AT_ONCE + 1)))  # type: ignore[arg-type]
+    size = _SAMPLES_AT_ONCE // n_samples + 1
+    batches = threads.each(grow, [keys[first : first + size] for first in range(0, n_trees, size)])
     n_before = 0
     for words, lengths, roots in batches:
         words.view(NODE)["left"] += n_before
         roots += n_before
         n_before += len(lengths)
     words, lengths, roots = map(np.concatenate, zip(*batches, strict=True))
-    return Isolation(words.view(NODE), lengths, roots, plan.depth, n_columns)
+    return Isolation(words.view(NODE), lengths, roots, depth, n_columns)
 
 
 @kernel

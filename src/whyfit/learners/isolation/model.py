@@ -13,7 +13,7 @@ from whyfit.core.kernel import kernel
 # The right child follows the left. A leaf is its own left child, behind a threshold that no value passes.
 NODE = np.dtype([("threshold", np.float64), ("column", np.uint32), ("left", np.uint32)])
 
-_ABREAST = 8  # rows that go down a tree together, so that none waits for its loads
+_ABREAST = 16  # rows that go down a tree together, so that none waits for its loads
 _CACHED_CELLS = 2**15  # of the rows, which visit all trees before the next are read
 
 
@@ -41,7 +41,7 @@ class Isolation:
         """`2 ** -(mean path / typical path)` of finite rows: near 1 for an anomaly, and 0.5 or less for the rest."""
         if X.ndim != 2 or X.shape[1] != self.n_columns:
             raise InputError(f"X has shape {X.shape}, but the forest was fitted on {self.n_columns} columns.")
-        totals, size = np.zeros(len(X)), (_CACHED_CELLS // self.n_columns // _ABREAST + 4) * _ABREAST
+        totals, size = np.zeros(len(X)), (_CACHED_CELLS // self.n_columns // _ABREAST + 2) * _ABREAST
 
         def work(start: int, stop: int) -> None:
             for first in range(start, stop, size):

@@ -20,7 +20,6 @@ METRICS: dict[Any, Metric] = {
     **dict.fromkeys([np.inf, "chebyshev"], "chebyshev"),
 }
 MEASURES = {"euclidean": SQUARES, "manhattan": SIZES, "chebyshev": LARGEST}
-_ROWS_FOR_A_TREE = 1500  # doubled for each column
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,10 @@ class Points:
         if X.ndim != 2 or X.shape[1] != self.rows.shape[1] or not 0 < k <= len(self.rows):
             raise ValueError(f"Cannot find {k} of the rows {self.rows.shape} for X of shape {X.shape}.")
         if by_tree is None:
-            by_tree = len(self.rows) > _ROWS_FOR_A_TREE << min(X.shape[1], 40)
-        return (self._tree if by_tree else self._index).nearest(np.require(X, np.float64, ["C", "W", "A"]), k)
+            by_tree = len(self.rows) > 300 + 4 ** min(X.shape[1], 40) / 10  # where the two draw level on normal rows
+        index = self._tree if by_tree else self._index
+        totals, places = index.nearest(np.require(X, np.float64, ["C", "W", "A"]), int(k))
+        return np.sqrt(totals, out=totals) if self.metric == "euclidean" else totals, places
 
     def __getstate__(self) -> dict[str, Any]:
         return {"rows": self.rows, "metric": self.metric}

@@ -37,7 +37,7 @@ class Index(NamedTuple):
         return Index(measure, rows, centred(rows, centre, np.float32, scale), centre, scale)
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        """`(n_queries, k)` distances, ascending, and rows. `queries` is contiguous, and as wide as the rows."""
+        """`(n_queries, k)` totals of the measure, ascending, and rows. `queries` is contiguous, and as wide."""
         distances, places = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.int64)
         size = (min(_PAIRS_AT_ONCE // self.rows.size, 2**20 // self.rows.shape[1]) // WIDTH + 1) * WIDTH
 
@@ -49,7 +49,7 @@ class Index(NamedTuple):
                 _search(self, queries[own], panels, bounds, slack, distances[own], places[own])
 
         threads.for_blocks(work, -(-len(queries) // WIDTH), 0.25 * self.rows.size + 3000 * k)
-        return np.sqrt(distances, out=distances) if self.measure == SQUARES else distances, places
+        return distances, places
 
 
 @kernel

@@ -15,7 +15,6 @@ from whyfit.core.kernel import inlined, kernel, spliced
 from whyfit.core.lanes import WIDTH, largest, load
 from whyfit.learners.pairwise import as_panels
 
-MOST_PENDING = 64  # nodes on the stack of a walk through the tree
 _N_SAMPLED = 24
 _ROWS_FOR_THREADS = 4000
 
