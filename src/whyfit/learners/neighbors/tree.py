@@ -15,7 +15,6 @@ from whyfit.core.kernel import inlined, kernel, spliced
 from whyfit.core.lanes import WIDTH, largest, load
 from whyfit.learners.pairwise import as_panels
 
-MOST_PENDING = 64  # nodes on the stack of a walk through the tree
 _N_SAMPLED = 24
 _ROWS_FOR_THREADS = 4000
 
@@ -49,6 +48,13 @@ def arrange(rows: Floats) -> tuple[Ints, Ints]:
         level += 1
     threads.each(lambda node: split(node, n_leaves.bit_length()), range(2**level, 2 ** (level + 1)))
     return order, spans
+
+
+def least_under(spans: Ints, values: Ints) -> Ints:
+    """For each node, from a value for each place."""
+    least = np.empty(len(spans), np.int64)
+    _find_least(spans, values, least)
+    return least
 
 
 @inlined
@@ -149,3 +155,13 @@ def _enclose(tree: Tree) -> None:
             else:
                 boxes[node, 0, column] = min(boxes[2 * node, 0, column], boxes[2 * node + 1, 0, column])
                 boxes[node, 1, column] = max(boxes[2 * node, 1, column], boxes[2 * node + 1, 1, column])
+
+
+@kernel
+def _find_least(spans: Ints, values: Ints, least: Ints) -> None:
+    for node in range(len(spans) - 1, 0, -1):
+        below = values[spans[node, 0] : spans[node, 1]] if is_leaf(spans, node) else least[2 * node : 2 * node + 2]
+        found = below[0]
+        for value in below:
+            found = min(found, value)
+        least[node] = found
