@@ -1,9 +1,11 @@
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from hmmlearn import hmm
 from numpy.testing import assert_allclose, assert_array_equal
+from pydantic import ConfigDict
 from scipy.special import logsumexp
 from scipy.stats import norm
 from sklearn.base import clone
@@ -195,8 +197,14 @@ def test_unsound_parameters_are_refused():
         HiddenMarkovModel.of([1, 0], np.eye(2), emissionprob=np.eye(3))
 
 
+@dataclass(frozen=True)
+class Job:
+    __pydantic_config__ = ConfigDict(arbitrary_types_allowed=True)
+    states: HiddenStates
+
+
 def test_a_model_file_gives_the_same_model(tmp_path):
     model, X = mixed(50)
-    modelfile.save(tmp_path / "model", "states", model)
-    loaded = modelfile.load(tmp_path / "model", {"states": lambda: HiddenStates})
+    modelfile.save(tmp_path / "model", "states", Job(model))
+    loaded = modelfile.load(tmp_path / "model", {"states": lambda: Job}).states
     assert_array_equal(loaded.chances(X), model.chances(X))
