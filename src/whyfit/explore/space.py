@@ -126,7 +126,8 @@ def bend_for(ascending: Floats, most_skew: float) -> tuple[float, float] | None:
 
 def _number(source: int, ascending: Floats, clips: bool) -> tuple[float, ...]:
     least, most, n_tail = -HUGE, HUGE, max(int(_TAIL * len(ascending)), int(len(ascending) >= 20))
-    if clips and (margin := _MARGIN * (ascending[-1 - n_tail] - ascending[n_tail])):
+    if clips:
+        margin = _MARGIN * (ascending[-1 - n_tail] - ascending[n_tail]) or np.ptp(ascending)
         least, most = ascending[n_tail] - margin, ascending[-1 - n_tail] + margin
     kept, size = ascending.clip(least, most), np.abs(ascending).max()
     centre = kept.mean()

@@ -49,7 +49,7 @@ def as_svg(plot: Plot) -> str:
                 canvas.set_figheight(3.1 if len(plot.labels) < 10 else 4.6)
                 _matrix(axes, plot)
             case ScatterPlot():
-                canvas.set_figheight(4.0)
+                canvas.set_size_inches(7.2, 4.6)
                 _scatter(axes, plot)
         axes.set_xlabel(printable(plot.x_label))
         _set_margins(canvas, axes)
@@ -140,7 +140,7 @@ def _scatter(axes: Axes, plot: ScatterPlot) -> None:
     left, right, bottom, top = plot.extent or (0, 1, 0, 1)
     shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.92, sum(not dots.is_muted for dots in plot.series)))
     styles = cycle(product("o^s", [*map(to_hex, shades)] if plot.is_ordered and len(shades) else _PALETTE))
-    size = 2.2 if sum(len(dots.x) for dots in plot.series) > 500 else 3.5
+    size = 3.0 if sum(len(dots.x) for dots in plot.series) > 500 else 4.5
     for dots in plot.series:
         marker, colour = ("o", "#b4bac2") if dots.is_muted else next(styles)
         x, y = np.interp(dots.x, [0, GRID], [left, right]), np.interp(dots.y, [0, GRID], [bottom, top])

@@ -49,7 +49,7 @@ def cluster(
     source = Source.read(data, "find clusters in", drop, type, seed, reading)
     space = Space.fit(source.X, source.encoder, _MOST_SKEW, clips=True)
     with blas.one_thread():
-        sample = Sample.of(source, space)
+        sample = Sample.of(source, space, keeps_strays=method == "hierarchical")
         points, k = as_points(space, sample.projection, source.X), k and int(k)
         with stage("Trying numbers of clusters"):
             tried: list[Method] = [method] if method and method != "dbscan" else ["kmeans", "mixture"]

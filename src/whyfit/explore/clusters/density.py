@@ -8,6 +8,7 @@ import numpy as np
 from whyfit.core.arrays import Floats, Ints
 from whyfit.explore.clusters.model import Exemplars
 from whyfit.learners.dbscan.fitting import fit_dbscan
+from whyfit.learners.dbscan.repeats import distinct
 from whyfit.learners.neighbors.model import Points
 
 _CORE_SHARES = 0.4, 0.5, 0.6, 0.7, 0.78, 0.85, 0.9, 0.93, 0.96, 0.98, 0.99  # of the rows, by the radii that are tried
@@ -28,8 +29,9 @@ class Density:
         min_rows = min_rows or min(max(len(points) // 200, 2 * points.shape[1], 5), 30, len(points) // 2 + 1)
         if eps is not None:
             return Density(eps, min_rows, 0.0)
-        queries = points[:: len(points) // _N_QUERIES + 1]
-        reaches = Points(points, "euclidean").nearest(queries, min(min_rows, len(points)))[0][:, -1]
+        different = points[distinct(points)[0]]
+        queries = different[:: len(different) // _N_QUERIES + 1]
+        reaches = Points(different, "euclidean").nearest(queries, min(min_rows, len(different)))[0][:, -1]
         radii = np.unique(np.maximum(np.quantile(reaches, _CORE_SHARES) * (1 + 1e-6), 1e-3))
         tried = [Density(float(radius), min_rows, _LEAST_SHARE) for radius in radii]
         runs = [(k, [*own]) for k, own in groupby(tried, lambda each: int(each.labels(points)[0].max()) + 1)]

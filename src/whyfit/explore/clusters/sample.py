@@ -35,7 +35,7 @@ class Sample:
     seed: int
 
     @staticmethod
-    def of(source: Source, space: Space) -> "Sample":
+    def of(source: Source, space: Space, keeps_strays: bool) -> "Sample":
         """Copies of a row are no further evidence, unless the columns are so coarse that rows coincide anyway."""
         random = np.random.default_rng(source.seed)
         rows = random.permutation(len(source.X))[:MOST_ROWS]
@@ -49,7 +49,7 @@ class Sample:
         if space.width > MOST_AXES:
             projection = fit_pca(full, min(MOST_AXES, len(rows)), source.seed)
             full, ridge = projection.apply(full), np.square(projection.components) @ ridge
-        kept, owners = _in_company(full), space.owners(source.encoder)
+        kept, owners = slice(None) if keeps_strays else _in_company(full), space.owners(source.encoder)
         return Sample(rows[kept], projection, full[kept], blurred[kept], owners, is_coarse, ridge, source.seed)
 
     @cached_property
