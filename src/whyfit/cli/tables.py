@@ -43,6 +43,9 @@ def train(
         str, typer.Option(metavar="NAME", help="For spare time: bayes, random, grid or evolution.")
     ] = "bayes",
     select: Annotated[str | None, text("Use fewer columns: forward, backward, rfe or l1.", "NAME")] = None,
+    pca: Annotated[
+        str | None, text("Train on principal components: a share of the variance, such as 0.99, or a count.", "SHARE|N")
+    ] = None,
     miss_cost: Annotated[float | None, text("The cost of a missed positive, for the threshold.", "COST")] = None,
     alarm_cost: Annotated[float | None, text("The cost of a false alarm.", "COST")] = None,
     min_precision: Annotated[float | None, text("Choose the threshold for this precision.", "SHARE")] = None,
@@ -61,7 +64,7 @@ def train(
     from whyfit.tabular.training import train
 
     settings: dict[str, Any] = {
-        "task": task, "metric": metric, "weight": weight,
+        "task": task, "metric": metric, "weight": weight, "pca": pca,
         "group": group, "time": time, "test": test, "model": model, "search": search, "select": select,
         "miss_cost": miss_cost, "alarm_cost": alarm_cost, "min_precision": min_precision, "min_recall": min_recall,
         "resample": resample, "unlabelled": unlabelled, "coverage": coverage, "seed": seed, "budget": budget,

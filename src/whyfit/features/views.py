@@ -9,6 +9,7 @@ from whyfit.core import losses
 from whyfit.core.arrays import Floats, Ints, Mask, Matrix, require
 from whyfit.core.modelfile import one_of
 from whyfit.features.arithmetic import Arithmetic, Term
+from whyfit.features.components import Components
 from whyfit.features.dense import Dense, Ordered, Scaling, Style
 from whyfit.features.imputation import Chained
 from whyfit.features.samples import Inputs, Kinds, Sample
@@ -22,6 +23,7 @@ MOST_CLASSES = 10  # for target statistics, which take a column for each
 
 _MANY_LEVELS = 12
 _DENSE_BESIDE_TEXT = 0.3  # a row's words have a length of 1
+_PREPARATIONS = {kind.__name__: kind.__module__ for kind in (Dense, Ordered, Components)}
 _ROUGH = Settings(24, TreeRules(learning_rate=0.35, max_leaves=16, l2_strength=1.0))
 
 
@@ -35,6 +37,11 @@ class Plan:
     imputation: Literal["median", "mice"] = "median"
     text: Literal["words", "runs", "ratios"] | None = None  # the last two have runs of characters too
     without: tuple[int, ...] = ()  # columns
+    pca: float | None = None  # a count of components, or a share of the variance
+
+    def reduced(self, pca: float | None) -> "Plan":
+        """With `pca`, all learners see the same components, and nothing beside them."""
+        return Plan("flags" if self.style == "flags" else "scaled", without=self.without, pca=pca) if pca else self
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class View:
     imputation: Chained | None
     arithmetic: Arithmetic
     statistics: tuple[Statistic, ...]
-    preparation: Annotated[Dense | Ordered, one_of(dict.fromkeys(["Dense", "Ordered"], Dense.__module__))] | None
+    preparation: Annotated[Dense | Ordered | Components, one_of(_PREPARATIONS)] | None
     tfidf: Tfidf | None
 
     def __post_init__(self) -> None:
@@ -69,6 +76,8 @@ class View:
         """For each of those, the encoded columns that it is made from."""
         made = [(column,) for column in self.kept.tolist()] + [term[1:] for term in self.arithmetic.terms]
         made += [each.cross for each in self.statistics for _ in range(each.means.shape[1])]
+        if isinstance(self.preparation, Components):
+            return [tuple(self.kept.tolist())] * self.n_dense
         return [made[source] for source in self.preparation.sources] if isinstance(self.preparation, Dense) else made
 
     @staticmethod
@@ -93,15 +102,18 @@ class View:
         kept, arithmetic = np.flatnonzero(is_kept), Arithmetic(plan.terms)
         made = _side_by_side(X, kept, arithmetic, [own for _, own in fitted])
         is_category = np.append(is_category[kept], np.zeros(made.shape[1] - len(kept), bool))
-        preparation: Dense | Ordered | None = None
-        if plan.style == "ordered":
+        preparation: Dense | Ordered | Components | None = None
+        if plan.pca:
+            preparation = Components.fit(made, is_category, plan.pca, plan.style == "flags")
+        elif plan.style == "ordered":
             preparation = Ordered.fit(made, is_category, sample.y, n_classes)
         elif plan.style != "codes":
             preparation = Dense.fit(made, is_category, plan.style, plan.scaling)
         is_second = sample.y == 1 if plan.text == "ratios" else None
         tfidf = Tfidf.fit(sample.inputs.counts, n_classes or 1, plan.text != "words", is_second) if plan.text else None
         view = View(X.shape[1], kept, imputation, arithmetic, tuple(each for each, _ in fitted), preparation, tfidf)
-        return view, view._prepared(made, sample.inputs), is_category & (preparation is None)
+        seen = view._prepared(made, sample.inputs)
+        return view, seen, np.zeros(view.width, bool) if preparation else is_category
 
     def apply(self, inputs: Inputs) -> Matrix:
         X = self.imputation.apply(inputs.X) if self.imputation else inputs.X

@@ -23,7 +23,7 @@ def begin(prepared: Prepared, options: Options, folding: Folding, clock: Clock, 
     by_name = sorted(prepared.columns, key=lambda column: column.name.casefold())  # the file's order changes nothing
     encoder = Encoder.fit(by_name, prepared.table.typed[prepared.development], prepared.written)
     inputs = encoder.inputs(prepared.table.typed, True)
-    workshop = Workshop(inputs, encoder.kinds, truth_of(prepared, options), options.resample)
+    workshop = Workshop(inputs, encoder.kinds, truth_of(prepared, options), options.resample, options.pca)
     if prepared.dependences is None:
         prepared = dependence.respected(prepared, workshop, notes)
     rows, truth = prepared.development, truth_of(prepared, options)

@@ -19,36 +19,42 @@ from whyfit.tabular.checks.remedies import on_scout
 from whyfit.tabular.ensemble import Ensemble, Learned, Part
 from whyfit.tabular.job import Job
 from whyfit.tabular.recipe import BoostingRecipe, Fitted
+from whyfit.tabular.reduction import Pair
 from whyfit.tabular.search import Found, swapping
 
 BoostingTrial = Trial[BoostingRecipe]
 
 
 def search(job: Job) -> tuple[Ensemble, Found]:
-    bench, development, (inputs, kinds) = job.bench, job.development, (job.workshop.inputs, job.workshop.kinds)
-    start = BoostingRecipe.plan(inputs.X, kinds.is_category, bench.truth, development)
+    bench, development, pair = job.bench, job.development, None
+    view, start = starting(job, development, job.workshop.pca)
     with stage("Choosing the trees' size") as on_fold:
         by_size, best = trials.climb(bench, start, on_fold)
     with stage("Trying fewer rows", 3 * len(bench.folds)) as on_fold:
         by_rows = trials.by_rows(bench, best, on_fold)
+    if job.workshop.pca:
+        with stage("Trying without PCA") as on_fold:
+            _, plain = trials.climb(bench, starting(job, development, None)[1], on_fold)
+        pair = Pair("boosted trees", best.predicted, plain.predicted)
     with stage("Trying remedies"):
         remedies = on_scout(job)
         remedies.curves.pop("leaves", None)
     n_rounds, n_classes = rounds_for_all_rows(best), len(bench.truth.classes)
-    view = View.fit(Plan(), job.workshop.sample(development[:1]), 0, kinds)[0]
 
-    def model_of(recipe: BoostingRecipe, rows: Ints) -> Ensemble:
+    def model_of(view: View, recipe: BoostingRecipe, rows: Ints) -> Ensemble:
         with stage("Training on all rows", n_rounds) as on_round:
             booster = recipe.refit(rows, n_rounds, on_round).booster
         return Ensemble.of([Part([(view, Learned(booster, tuple(range(n_classes))))])], n_classes)
 
-    model = scored = model_of(best.recipe, development)
+    model = scored = model_of(view, best.recipe, development)
     if job.prepared.apart:  # the latest rows need bins of their own
-        model = model_of(replace(best.recipe, table=bin_table(inputs.X, kinds.is_category)), job.prepared.all_rows)
+        view, anew = starting(job, job.prepared.all_rows, job.workshop.pca)
+        table = bin_table(anew.X, anew.table.bins.is_category)
+        model = model_of(view, replace(best.recipe, X=anew.X, table=table), job.prepared.all_rows)
     return model, Found(
         title=f"{counted(n_rounds, 'round')} of boosted trees with up to {best.recipe.n_leaves} leaves",
         of_validation=best.predicted,
-        of_test=scored.predict(inputs.take(job.test)),
+        of_test=scored.predict(job.workshop.inputs.take(job.test)),
         swapped=swapping(job, scored),
         by_rows=by_rows,
         remedies=remedies,
@@ -58,8 +64,16 @@ def search(job: Job) -> tuple[Ensemble, Found]:
             "rounds": _by_rounds(bench, best.predictors[0]),
         },
         from_capacity=_gain_from_capacity(bench, by_size, best),
+        pca=pair,
         has_test_rows=model is not scored,
     )
+
+
+def starting(job: Job, rows: Ints, pca: float | None) -> tuple[View, BoostingRecipe]:
+    """The view and the bins come from `rows`, once for all folds."""
+    workshop = job.workshop
+    view, _, is_category = View.fit(Plan().reduced(pca), workshop.sample(rows if pca else rows[:1]), 0, workshop.kinds)
+    return view, BoostingRecipe.plan(view.apply(workshop.inputs), is_category, job.bench.truth, rows)
 
 
 def rounds_for_all_rows(trial: BoostingTrial) -> int:

@@ -27,6 +27,7 @@ from whyfit.tabular.job import Job
 from whyfit.tabular.search import Found
 
 _MOST_POOLED = 60_000
+_NOTHING = Chapter()
 _MANY_COPIES = 0.05  # of the rows
 _PREDICTIONS = 8_000  # for the importances, in a job of ten seconds
 
@@ -46,7 +47,7 @@ class Survey:
         return Survey(job.names[best.owner], baselines.predictions(job, best), found)
 
 
-def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> Diagnosis:
+def examine(job: Job, survey: Survey, found: Found, threshold: float | None, of_pca: Chapter = _NOTHING) -> Diagnosis:
     prepared, (validation, test, held_out) = job.prepared, found.scored(job, threshold)
     truth = test.truth
     evaluation, shuffled = evaluate(test.truth, test.predicted), validation.truth.score(validation.predicted)
@@ -73,12 +74,13 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None) -> 
         groups = _fairness(job, held_out)
     remedies, curves = found.remedies.chapter(), _curves(job, found)
     tried = remedies.advice + verdict.more_rows(evidence, of_loss.gain(2))
-    advice = _ranked(judgement, trust.advice, tried + failures.advice, failures.findings)
+    advice = _ranked(judgement, trust.advice + of_pca.advice, tried + failures.advice, failures.findings)
     chapters = {
         "Can the score be trusted?": trust,
         "Against what?": against.chapter + evaluation.chapter(),
         "Bias or variance?": reporting.bias_or_variance(job, found, judgement, evidence, curves),
         "Would more rows help?": forecast.chapter(score, forecasts, of_loss, truth.metric, prepared.layout.n_rows),
+        "Did PCA help?": of_pca,
         "What next?": reporting.steps(advice) + remedies,
         "Where does it fail?": failures,
         "Skew and calibration": decisions,

@@ -12,7 +12,7 @@ from whyfit.data.splits import at_most
 from whyfit.diagnosis.drift.expectations import Expectations
 from whyfit.diagnosis.drift.profile import Profile
 from whyfit.report.diagnosis import Curve
-from whyfit.tabular import boosted, selection, single
+from whyfit.tabular import boosted, reduction, selection, single
 from whyfit.tabular.background import Background
 from whyfit.tabular.bands import Bands
 from whyfit.tabular.beginning import begin, folds_for_one_model
@@ -54,7 +54,8 @@ def fit_and_diagnose(prepared: Prepared, options: Options, notes: Notes) -> Tabl
             )
         X = inputs.X[job.bench.validation_rows]
         threshold = choose_threshold(validation, found.of_validation, X, options.aim, notes)
-        diagnosis = examine(job, survey, replace(found, curves=found.curves | curves), threshold)
+        of_pca = reduction.chapter(job, model, found.pca)
+        diagnosis = examine(job, survey, replace(found, curves=found.curves | curves), threshold, of_pca)
         _, test, held_out = found.scored(job, threshold)
         alike = replace(test.truth, weight=np.ones(len(test.rows)))
         unweighted = alike.score(test.predicted) if prepared.roles.weight else None

@@ -67,7 +67,8 @@ class Job:
 
     @cached_property
     def scout(self) -> Scout:
-        return Scout.plan(replace(self.workshop, resample=None), self.bench, self.owners, self.test, self.clock.seconds)
+        plain = replace(self.workshop, resample=None, pca=None)
+        return Scout.plan(plain, self.bench, self.owners, self.test, self.clock.seconds)
 
 
 def truth_of(prepared: Prepared, options: Options) -> Truth:

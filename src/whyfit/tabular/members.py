@@ -1,12 +1,14 @@
 """One fitted learner's SHAP values in the user's columns, on the scale of its own predictions."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Matrix
+from whyfit.features.components import Components
 from whyfit.features.credit import Credit, TermOwners
 from whyfit.features.encoding import Encoder
 from whyfit.features.samples import Inputs
@@ -36,6 +38,12 @@ Member = Callable[[Batch], Attribution]
 
 def member(learner: Model, view: View, encoder: Encoder, background: Background, of_terms: Iterator[Floats]) -> Member:
     """What does not depend on the rows is worked out here, once. A member that reads terms takes one `of_terms`."""
+    if isinstance(components := view.preparation, Components):
+        if components.flags or not isinstance(learner, Linear):
+            return _sampled(learner, view, encoder.owners, background)
+        coef = learner.coef @ components.projection.components  # a line in the components is one in the columns
+        learner = replace(learner, coef=coef, intercept=learner.intercept - coef @ components.projection.mean)
+        view = replace(view, preparation=components.scaled)
     credit = Credit(view.sources, encoder.owners)
     if isinstance(learner, Booster | Forest | adaboost.Committee):
         trees = learner.forest if isinstance(learner, adaboost.Committee) else learner
@@ -55,8 +63,8 @@ def _of_trees(learner: Model, view: View, credit: Credit, trees: TreeShap, batch
 
 
 def _sampled(learner: Model, view: View, owners: Ints, background: Background) -> Member:
-    """Chances are sampled as logarithms, in which columns interact less; but a count of neighbours is often zero."""
-    takes_logs = learner.n_classes and not isinstance(learner, Neighbors)
+    """Chances are sampled as logarithms, in which columns interact less; but a count of votes is often zero."""
+    takes_logs = learner.n_classes and not isinstance(learner, Neighbors | Forest)
 
     def predict(X: Floats) -> Floats:
         predicted = learner.predict(view.apply(Inputs(X))).reshape(len(X), -1)

@@ -36,6 +36,7 @@ class Options:
     resample: resampling.Method | None = None
     unlabelled: pl.DataFrame | None = None
     coverage: float = 0.9
+    pca: float | None = None  # an int is a count of components, and a float a share of the variance
     is_foreign: bool = False  # the run is `diagnose`'s
     started: float = field(default_factory=now)
 

@@ -72,6 +72,7 @@ def summary(
         ("More rows", f"{outlook}: twice as many would give {with_interval(doubled.score)}."),
         *[("Weak spot", each.message) for each in lines.findings if each.kind == "weak_slice"][:1],
         *_model(found),
+        *[("PCA", each.message) for each in lines.findings if each.kind == "pca"],
         *next_lines(lines.advice[:_MOST_STEPS]),
     )
 

@@ -17,6 +17,7 @@ from whyfit.report.diagnosis import Curve
 from whyfit.tabular.ensemble import Ensemble
 from whyfit.tabular.job import Job
 from whyfit.tabular.leaderboard import Standing
+from whyfit.tabular.reduction import Pair
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Found:
     quarter_and_all: list[Trial[Any]] | None = None  # of the rows: the model's own, where `by_rows` are a member's
     from_capacity: Estimate | None = None
     leaderboard: tuple[Standing, ...] = ()
+    pca: Pair | None = None
     has_test_rows: bool = False  # they joined the model after `of_test` was made
     was_interrupted: bool = False
     was_cut_short: bool = False  # the time allowed too few candidates to show whether more would help

@@ -10,11 +10,12 @@ from whyfit.diagnosis import trials
 from whyfit.diagnosis.remedies import Remedies, Remedy
 from whyfit.diagnosis.trials import LESS_CAPACITY, MORE_CAPACITY
 from whyfit.features.views import Plan
+from whyfit.tabular import boosted
 from whyfit.tabular.checks.remedies import changes_to
 from whyfit.tabular.ensemble import Ensemble, Part
 from whyfit.tabular.families import Family
 from whyfit.tabular.job import Job
-from whyfit.tabular.recipe import BoostingRecipe
+from whyfit.tabular.reduction import Pair
 from whyfit.tabular.search import Found, swapping
 from whyfit.tabular.workshop import Candidate, CandidateRecipe, Fitted, Workshop
 
@@ -43,13 +44,18 @@ class FamilyRecipe:
 
 
 def search(family: Family, job: Job) -> tuple[Ensemble, Found]:
-    bench, workshop = replace(job.bench, adjusts=True), job.workshop
+    bench, workshop, pair = replace(job.bench, adjusts=True), job.workshop, None
+    start = FamilyRecipe(workshop, family, len(family.settings) // 2)
     with stage(f"Choosing the {family.dial}") as on_fold:
-        by_size, best = trials.climb(bench, FamilyRecipe(workshop, family, len(family.settings) // 2), on_fold)
+        by_size, best = trials.climb(bench, start, on_fold)
     with stage("Trying fewer rows", 3 * len(bench.folds)) as on_fold:
         by_rows = trials.by_rows(bench, best, on_fold)
+    if workshop.pca:
+        with stage("Trying without PCA") as on_fold:
+            _, plain = trials.climb(bench, replace(start, workshop=replace(workshop, pca=None)), on_fold)
+        pair = Pair(family.title, best.predicted, plain.predicted)
     with stage("Trying remedies"):
-        boosting = BoostingRecipe.plan(workshop.inputs.X, workshop.kinds.is_category, bench.truth, job.development)
+        _, boosting = boosted.starting(job, job.development, workshop.pca)
         remedies = Remedies(bench, best, family.title, job.test)
         judge = remedies.add(Remedy("another family", "Use --model boosting", "--model boosting", boosting), False)
         for remedy in changes_to(CandidateRecipe(workshop, best.recipe.candidate), job):
@@ -74,5 +80,6 @@ def search(family: Family, job: Job) -> tuple[Ensemble, Found]:
         judge=judge or best,
         curves={family.dial: by_dial} if has_dial else {},
         from_capacity=trials.last_step_up(bench, by_size, best) if has_dial else None,
+        pca=pair,
         has_test_rows=model is not scored,
     )

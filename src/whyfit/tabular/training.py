@@ -12,6 +12,7 @@ from whyfit.data import schema
 from whyfit.data.cells import Reading, as_list
 from whyfit.data.reading import read_cells
 from whyfit.features import resampling
+from whyfit.features.components import count_or_share
 from whyfit.tabular.families import FAMILIES
 from whyfit.tabular.fitting import fit_and_diagnose
 from whyfit.tabular.labels import LabelsModel
@@ -40,6 +41,7 @@ def train(
     budget: float | None = None,
     search: Search = "bayes",
     select: Selection | None = None,
+    pca: float | str | None = None,
     miss_cost: float | None = None,
     alarm_cost: float | None = None,
     min_precision: float | None = None,
@@ -65,7 +67,7 @@ def train(
     if resample:
         resampling.check_available(resample)
     started, budget = options.started, budget and max(budget - set_aside.get(), 0.01)
-    options = replace(options, budget=budget)
+    options = replace(options, budget=budget, pca=None if pca is None else count_or_share("--pca", pca))
 
     targets, dropped, first_notes = as_list(target), as_list(drop), Notes()
     if baseline is not None and len(targets) > 1:

@@ -77,6 +77,7 @@ class Workshop:
     kinds: Kinds
     truth: Truth
     resample: resampling.Method | None = None
+    pca: float | None = None
     _prepared: dict[object, _Prepared] = field(default_factory=dict, init=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
@@ -107,7 +108,8 @@ class Workshop:
         self._prepared.clear()
 
     def _prepare(self, candidate: Candidate, training: Ints, validation: Ints | None) -> _Prepared:
-        key = candidate.plan, candidate.power, candidate.more_rows, id(training)
+        plan = candidate.plan.reduced(self.pca)
+        key = plan, candidate.power, candidate.more_rows, id(training)
         if found := self._prepared.get(key):
             return found
         sample, truth = self.sample(training), self.truth
@@ -123,7 +125,7 @@ class Workshop:
             return np.searchsorted(classes, y).astype(np.float64) if truth.classes else warp.forward(y)
 
         sample = sample._replace(y=seen(sample.y), weight=sample.weight / sample.weight.mean())
-        view, X, is_category = View.fit(candidate.plan, sample, len(classes), self.kinds)
+        view, X, is_category = View.fit(plan, sample, len(classes), self.kinds)
         rows = Rows(X, sample.y, sample.weight, len(classes), truth.seed, is_category, truth.loss == "mae")
         of_validation = None if validation is None else view.apply(self.inputs.take(validation))
         if validation is not None and of_validation is not None:

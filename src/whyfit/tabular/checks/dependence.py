@@ -39,7 +39,7 @@ _BIRTH = re.compile(r"birth|\bdob\b|born", re.IGNORECASE)
 
 def respected(prepared: Prepared, workshop: Workshop, notes: Notes) -> Prepared:
     """With what was measured; and with later rows or unseen groups for testing, if those are clearly harder."""
-    found, workshop = list[Dependence](), replace(workshop, resample=None)
+    found, workshop = list[Dependence](), replace(workshop, resample=None, pca=None)
     for name, role, values in _candidates(prepared):
         try:
             found += filter(None, [_measure(prepared, workshop, Dependence(name, role, values))])  # type: ignore[arg-type]

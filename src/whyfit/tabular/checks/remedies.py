@@ -51,7 +51,7 @@ def changes_to(recipe: CandidateRecipe, job: Job) -> Iterator[Remedy]:
     if idle := idle_columns(job):
         without = tuple(np.flatnonzero(np.isin(job.owners, idle)).tolist())
         yield Remedy("fewer columns", *dropping(job, idle), planned(without=without))
-    if terms := job.probe.useful_terms[:6] + polynomial(job.probe.best_numbers(4)):
+    if not recipe.workshop.pca and (terms := job.probe.useful_terms[:6] + polynomial(job.probe.best_numbers(4))):
         yield Remedy("products", "Add products, ratios and squares of the main numbers", "", planned(terms=terms))
     if truth.classes and not recipe.workshop.resample:
         balanced = replace(recipe, workshop=replace(recipe.workshop, resample="weights"))

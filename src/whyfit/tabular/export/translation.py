@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from whyfit.core.errors import InputError, listing
+from whyfit.features.components import Components
 from whyfit.tabular.export.columns import INPUTS, encoded
 from whyfit.tabular.export.graph import Graph, Value
 from whyfit.tabular.export.learners import PREDICTIONS
@@ -12,6 +13,8 @@ from whyfit.tabular.model import TableModel
 
 def input_kinds(models: Sequence[TableModel]) -> dict[str, str]:
     """The kind of each column that the graph takes. A column or a member that it cannot express is refused."""
+    if any(isinstance(view.preparation, Components) for model in models for view in model.predictor.views):
+        raise InputError("Cannot export a model that was trained with --pca to ONNX. Train again without --pca.")
     columns = [column for model in models for column in model.encoder.columns]
     if texts := list(dict.fromkeys(column.name for column in columns if column.kind not in INPUTS)):
         raise InputError(

@@ -29,7 +29,11 @@ def seen(view: View, X: Value) -> Value:
     made = Value.beside(*parts, *(hashing.means(statistic, X) for statistic in view.statistics))
     if isinstance(view.preparation, Dense):
         return _dense(view.preparation, made)
-    return _ordered(view.preparation, made) if view.preparation and view.preparation.categories else made
+    return (
+        _ordered(view.preparation, made)
+        if isinstance(view.preparation, Ordered) and view.preparation.categories
+        else made
+    )
 
 
 def _imputed(chained: Chained, X: Value, width: int) -> Value:

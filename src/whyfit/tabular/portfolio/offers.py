@@ -17,6 +17,7 @@ _FAR = 60.0  # the learning rate times the rounds, where a quick booster was sti
 _MOST_ROUNDS = 4000
 _FEW_ROWS = 250
 _LONGEST = 400  # epochs
+_MAKING_COLUMNS = ("boosting with", "linear with", "linear in pieces", "network in pieces")
 
 
 class Offer(NamedTuple):
@@ -25,6 +26,9 @@ class Offer(NamedTuple):
     plan: Plan
     promise: float  # its expected gain, in arbitrary units
     power: Power = "plain"
+
+
+WORDS = Offer("words", Words(0.5), Plan("squashed", text="words"), 0)
 
 
 @dataclass
@@ -63,11 +67,12 @@ class Situation:
                 n_outputs,
             )
         widths = np.ones(len(n_bins))
-        if plan.style not in ("codes", "ordered"):
+        if (plan := plan.reduced(workshop.pca)).style not in ("codes", "ordered"):
             of_number = np.minimum(n_bins - 1, 12) if plan.style == "pieces" else 1
             widths = np.where(workshop.kinds.is_category, np.minimum(n_bins, 40), of_number)
         n_made = len(plan.terms) + len(plan.crosses) * n_outputs * (n_classes <= MOST_CLASSES)
-        return Shape(self.n_rows, int(widths.sum()) + n_made + 1, n_outputs)
+        most = workshop.pca if isinstance(workshop.pca, int) else np.inf
+        return Shape(self.n_rows, int(min(widths.sum(), most)) + n_made + 1, n_outputs)
 
     def boosting(self, learner: Boosting, plan: Plan, effort: float, slowest: float = 0.025) -> Boosting:
         """With the lowest learning rate that `effort` seconds allow. Plainer trees have further to go."""
@@ -90,15 +95,22 @@ class Situation:
 def first_offer(situation: Situation, effort: float) -> Offer:
     """A cheap candidate that any table gets, and on which the learning curve is measured."""
     gains, workshop = situation.job.probe.booster.gain_by_column(), situation.job.workshop
-    if workshop.inputs.counts is not None and gains[workshop.kinds.is_word].sum() >= gains.sum() / 2:
-        return Offer("words", Words(0.5), Plan("squashed", text="words"), 0)
+    reads_terms = workshop.inputs.counts is not None and not workshop.pca
+    if reads_terms and gains[workshop.kinds.is_word].sum() >= gains.sum() / 2:
+        return WORDS
     learner = Boosting.quick(situation.n_rows)
     n_rounds = int(np.clip(effort / learner.step_seconds(situation.shape(Plan())), 4, 150))
     return Offer("quick boosting", learner.within(n_rounds), Plan(), 0)
 
 
 def offers(situation: Situation, effort: float) -> Iterator[Offer]:
-    """Each sized so that a fold takes up to `effort` seconds."""
+    """Each sized so that a fold takes up to `effort` seconds. PCA rules out those that make columns."""
+    for offer in _every_offer(situation, effort):
+        if not (situation.job.workshop.pca and (offer.plan.text or offer.name.startswith(_MAKING_COLUMNS))):
+            yield offer
+
+
+def _every_offer(situation: Situation, effort: float) -> Iterator[Offer]:
     yield from _text(situation)
     yield from _boosters(situation, effort)
     yield from _networks(situation, effort)

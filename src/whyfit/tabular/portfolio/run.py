@@ -25,14 +25,15 @@ from whyfit.tabular.job import Job
 from whyfit.tabular.portfolio import tuning, voting
 from whyfit.tabular.portfolio.contest import Contest, Entry
 from whyfit.tabular.portfolio.learners import Boosting, Network, Shape, Trees
-from whyfit.tabular.portfolio.offers import Offer, Situation, first_offer, offers
+from whyfit.tabular.portfolio.offers import WORDS, Offer, Situation, first_offer, offers
 from whyfit.tabular.portfolio.teaching import teach
+from whyfit.tabular.reduction import Pair
 from whyfit.tabular.search import Found, swapping
-from whyfit.tabular.workshop import Fitted
+from whyfit.tabular.workshop import Candidate, CandidateRecipe, Fitted
 
 _FEW_ROWS, _ENOUGH_ROWS = 3_000, 9_000  # for validation
 _FOLDS = ((250, 8, 8), (100, 6, 6), (45, 6, 4), (0, 6, 2))  # from so many boosters: the parts, and those that validate
-_CURVE_VOTERS = 4
+_CURVE_VOTERS, _PCA_VOTERS = 4, 3
 _WORTH_A_FOREST = 0.002  # of the loss
 _WORTH_REFITTING = 1.15  # times a fold's rows
 
@@ -79,6 +80,8 @@ def search(job: Job) -> tuple[Ensemble, Found]:
             ):
                 contest.reserve += 1.3 * (now() - started) / contest.turns  # to judge the other rows' labels
             by_rows = trials.by_rows(replace(bench, adjusts=first.trial.adjustment is not None), first.trial)
+        with stage("Trying without PCA"):
+            of_pca = _pca_pair(job, [first]) if job.workshop.pca else None
         was_interrupted = False
         try:
             _compete(contest)
@@ -102,6 +105,10 @@ def search(job: Job) -> tuple[Ensemble, Found]:
                 if clock.is_real or was_interrupted
                 else [_pooled(job, voters, share) for share in (trials.QUARTER, 1)]
             )
+        if of_pca and not (clock.is_real or was_interrupted):
+            with stage("Trying without PCA"):
+                main = sorted((each for each in voters if each is not first), key=lambda entry: -entry.weight)
+                of_pca = _pca_pair(job, [first, *main[:_PCA_VOTERS]])
         with stage("Training on all rows"):
             refits = _refit(contest, voters, rows) if growth and not was_interrupted else [[] for _ in voters]
     fits = [own or entry.trial.predictors for own, entry in zip(refits, voters, strict=True)]
@@ -126,6 +133,7 @@ def search(job: Job) -> tuple[Ensemble, Found]:
         curves={"candidates": Curve(bench.truth.loss, tuple(np.arange(len(losses)) + 1.0), (), tuple(losses))},
         from_capacity=bench.validation.gain(halfway[-1], contest.history[-1][1]) if len(halfway) > 1 else None,
         leaderboard=tuple(sorted(standings, key=lambda each: math.inf if each.loss is None else each.loss)),
+        pca=of_pca,
         has_test_rows=any(refits) and joins,
         was_interrupted=was_interrupted,
         was_cut_short=len(contest.history) < 4,
@@ -187,6 +195,21 @@ def _pooled(job: Job, voters: list[Entry], share: float) -> Trial[Any]:
         ]
     weights = [entry.weight for entry in main]
     return replace(own[0], predicted=np.average([trial.predicted for trial in own], axis=0, weights=weights))
+
+
+def _pca_pair(job: Job, entries: list[Entry]) -> Pair:
+    """Without PCA, the portfolio would also read the terms of a text."""
+    candidates = [(entry.trial.recipe.candidate, entry.trial.adjustment is not None) for entry in entries]
+    if job.workshop.inputs.counts is not None:
+        candidates.append((Candidate(WORDS.name, WORDS.plan, WORDS.learner), True))
+    workshop, truth = replace(job.workshop, pca=None), job.bench.validation
+    without = [
+        replace(job.bench, adjusts=adjusts, scores_training=False).run(CandidateRecipe(workshop, each)).predicted
+        for each, adjusts in candidates
+    ]
+    sides = [entry.trial.predicted for entry in entries], without
+    subject = f"a vote of {len(entries)} candidates" if len(entries) > 1 else "a quick booster"
+    return Pair(subject, *(voting.Vote(voting.greedy(own, truth, 12)).of(own) for own in sides))
 
 
 def _refit(contest: Contest, voters: list[Entry], rows: Ints) -> list[list[Fitted]]:
