@@ -1,0 +1,1 @@
+"""Maps: a table's rows as points in a few dimensions."""
