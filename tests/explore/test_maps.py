@@ -124,6 +124,11 @@ def test_a_blank_row_keeps_its_line():
     assert draw_map(rows).coordinates["component_1"].is_null().arg_true().to_list() == [3]
 
 
+def test_infinity_counts_as_missing():
+    with_infinity, with_blanks = (draw_map(table(np.where(WINE > 1500, cell, WINE))) for cell in (np.inf, np.nan))
+    assert_frame_equal(with_infinity.coordinates, with_blanks.coordinates)
+
+
 def test_numbers_and_dates_colour_in_ordered_bands():
     rows = table(WINE[:120], size=np.append(np.zeros(60), np.arange(1, 61) / 4))
     assert [dots.label for dots in dots_of(draw_map(rows, color="size"))] == ["< 0.25", "< 5.25", "< 10.25", "≥ 10.25"]

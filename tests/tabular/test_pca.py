@@ -39,6 +39,7 @@ def test_what_pca_drops_is_lost_to_the_model_and_the_advice_says_so(name):
     assert model.diagnosis.metrics["r2"].value < 0.1
     assert (pca_of(model)["components"], pca_of(model)["hurt"]) == (1, True)
     assert "Kept 1 component of 2" in dict(model.diagnosis.summary)["PCA"]
+    assert model.diagnosis.verdict == "high_bias"
     assert model.diagnosis.advice[0].action.startswith("Leave out --pca")
 
 

@@ -21,7 +21,7 @@ from whyfit.diagnosis.slices import weak_slices
 from whyfit.diagnosis.truth import Scored
 from whyfit.diagnosis.verdict import Evidence
 from whyfit.report.diagnosis import Advice, Curve, Diagnosis, Finding
-from whyfit.tabular import mistakes, reporting
+from whyfit.tabular import mistakes, reduction, reporting
 from whyfit.tabular.checks import baselines, dependence, leaks
 from whyfit.tabular.job import Job
 from whyfit.tabular.search import Found
@@ -64,7 +64,7 @@ def examine(job: Job, survey: Survey, found: Found, threshold: float | None, of_
     importances = relied_on.figures.get("importances", {})
     trust = leaks.in_the_light_of(survey.leaks, job, evidence.over_constant, importances)
     evidence = replace(evidence, has_leak=bool(trust.advice), meets_baseline=against.meets_given)
-    judgement = verdict.judge(evidence)
+    judgement = reduction.in_the_light_of(verdict.judge(evidence), of_pca)
     trust += Chapter(findings=verdict.doubts(evidence) + prepared.overlaps) + _duplicates(job)
     trust += dependence.chapter(prepared, job.options, truth.metric, score, shuffled)
 

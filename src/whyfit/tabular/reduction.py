@@ -6,11 +6,14 @@ from typing import NamedTuple
 from whyfit.core.arrays import Floats
 from whyfit.core.errors import counted
 from whyfit.diagnosis.chapter import Chapter
+from whyfit.diagnosis.verdict import Judgement
 from whyfit.features.components import Components
 from whyfit.report.diagnosis import Advice, Finding
 from whyfit.report.text import effect
 from whyfit.tabular.ensemble import Ensemble
 from whyfit.tabular.job import Job
+
+_DECISIVE = 0.05  # of the loss
 
 
 class Pair(NamedTuple):
@@ -42,3 +45,10 @@ def chapter(job: Job, model: Ensemble, pair: Pair | None) -> Chapter:
     }
     leave = Advice(f"Leave out --pca: in a trial, that {effect(of_leaving)}.", of_leaving, "train without --pca")
     return Chapter(findings=(Finding("pca", "note", (), message, evidence),), advice=(leave,) * (gain.high < 0))
+
+
+def in_the_light_of(judgement: Judgement, of_pca: Chapter) -> Judgement:
+    """The other trials saw only the components, so they would blame the table for what PCA took from it."""
+    if judgement.verdict != "suspect" and any(step.gain and step.gain.low > _DECISIVE for step in of_pca.advice):
+        return Judgement("high_bias", "High bias: the principal components hide something that the model needs.")
+    return judgement

@@ -16,7 +16,7 @@ from whyfit.explore.maps import fidelity, linear, manifolds
 from whyfit.explore.maps.chapters import TITLES, Drawn
 from whyfit.explore.maps.colours import Colours
 from whyfit.explore.maps.judging import diagnose
-from whyfit.explore.maps.model import ComponentModel, by_name, placed
+from whyfit.explore.maps.model import ComponentModel, by_name, placed, points_of
 from whyfit.explore.model import Usual
 from whyfit.explore.source import Source
 from whyfit.explore.space import Space
@@ -89,7 +89,7 @@ def draw_map(
 
     with stage(f"Running {TITLES[method]}"):
         space = Space.fit(source.X, source.encoder)
-        points = space.apply(source.X)
+        points = points_of(space, source.X)
         spectrum = linear.spectrum_of(points, wanted, source.seed)
         if isinstance(wanted, int) and wanted > (most := len(spectrum.components)):
             raise InputError(

@@ -65,7 +65,7 @@ def diagnose(drawn: Drawn) -> Diagnosis:
     sections = {
         "The map": chapters.picture(drawn) + by_colour,
         "Can it be trusted?": Chapter(
-            (f"{judgement.sentence} It has a {measured}.",),
+            (f"{judgement.sentence} Measured: {measured}.",),
             (replace(plot, bars=(*plot.bars, Bar("at random", 0.5, None, True))),),
             findings=findings,
             figures={"method": method, "components": n_axes},

@@ -12,11 +12,13 @@ from whyfit.explore.maps import fidelity
 from whyfit.explore.maps.linear import Frame
 from whyfit.explore.model import Explorer
 from whyfit.explore.space import Space
+from whyfit.features.dense import HUGE
 
 if TYPE_CHECKING:
     from whyfit.core.actions import Json
 
 _CELLS_AT_ONCE = 2**20
+_FARTHEST = 1e30  # its fourth power is still a number
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,7 +49,7 @@ class ComponentModel(Explorer):
 
     def measures(self, X: Floats, cells: Cells, seed: int, reading: Reading) -> dict[str, Estimate]:
         coordinates, errors, sizes = placed(self.space, self.frame, X)
-        around = fidelity.Neighbourhoods(self.space.apply(X), seed)
+        around = fidelity.Neighbourhoods(points_of(self.space, X), seed)
         found = {
             "variance_explained": fidelity.variance_explained(errors, sizes),
             "trustworthiness": fidelity.mean_share(around.trust(coordinates[around.rows, :2])),
@@ -56,10 +58,16 @@ class ComponentModel(Explorer):
         return dict(sorted(found.items(), key=lambda item: item[0] != self.diagnosis.metric))
 
 
+def points_of(space: Space, X: Floats) -> Floats:
+    """An infinite value counts as missing, or it would be all that the map shows."""
+    points = space.apply(np.where(np.abs(X) < HUGE, X, np.nan))
+    return points.clip(-_FARTHEST, _FARTHEST, out=points)
+
+
 def placed(space: Space, frame: Frame, X: Floats) -> tuple[Floats, Floats, Floats]:
     """`Frame.place` for encoded rows, a bounded number at a time."""
     size = _CELLS_AT_ONCE // space.width + 1
-    parts = [frame.place(space.apply(X[start : start + size])) for start in range(0, len(X) or 1, size)]
+    parts = [frame.place(points_of(space, X[start : start + size])) for start in range(0, len(X) or 1, size)]
     coordinates, errors, sizes = map(np.concatenate, zip(*parts, strict=True))
     return coordinates, errors, sizes
 
