@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from whyfit.api import load, read_table
     from whyfit.explore.baskets.mining import baskets
     from whyfit.explore.clusters.clustering import cluster
+    from whyfit.explore.maps.drawing import map
     from whyfit.tabular.comparing import compare
     from whyfit.tabular.export.exporting import export_onnx
     from whyfit.tabular.foreign.diagnosing import diagnose
@@ -25,6 +26,7 @@ __all__ = [
     "diagnose",
     "export_onnx",
     "load",
+    "map",
     "mistakes",
     "read_table",
     "tags",
@@ -40,6 +42,7 @@ __getattr__ = exports(
         "diagnose": "whyfit.tabular.foreign.diagnosing",
         "export_onnx": "whyfit.tabular.export.exporting",
         "load": "whyfit.api",
+        "map": "whyfit.explore.maps.drawing",
         "mistakes": "whyfit.tabular.mistakes",
         "read_table": "whyfit.api",
         "tags": "whyfit.tabular.mistakes",

@@ -12,6 +12,7 @@ from whyfit.learners.dbscan.repeats import distinct
 from whyfit.learners.neighbors.model import Points
 
 _CORE_SHARES = 0.4, 0.5, 0.6, 0.7, 0.78, 0.85, 0.9, 0.93, 0.96, 0.98, 0.99  # of the rows, by the radii that are tried
+_BEYOND = 1.12, 1.25, 1.4  # times the last of those
 _LEAST_SHARE = 0.015  # of the rows, in a cluster that counts
 _N_QUERIES = 1_000
 
@@ -32,7 +33,8 @@ class Density:
         different = points[distinct(points)[0]]
         queries = different[:: len(different) // _N_QUERIES + 1]
         reaches = Points(different, "euclidean").nearest(queries, min(min_rows, len(different)))[0][:, -1]
-        radii = np.unique(np.maximum(np.quantile(reaches, _CORE_SHARES) * (1 + 1e-6), 1e-3))
+        radii = np.quantile(reaches, _CORE_SHARES)
+        radii = np.unique(np.maximum(np.append(radii, radii[-1] * np.array(_BEYOND)) * (1 + 1e-6), 1e-3))
         tried = [Density(float(radius), min_rows, _LEAST_SHARE) for radius in radii]
         runs = [(k, [*own]) for k, own in groupby(tried, lambda each: int(each.labels(points)[0].max()) + 1)]
         _, own = max(runs, key=lambda run: (run[0] == wanted, run[0] > 1, len(run[1]), run[1][-1].eps))
