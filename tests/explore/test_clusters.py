@@ -140,7 +140,10 @@ def test_given_settings_give_scikit_learns_clusters():
         ({"method": "dbscan", "eps": 0.2, "min_rows": 6}, DBSCAN(0.2, min_samples=6)),
         ({"method": "hierarchical", "k": 5}, AgglomerativeClustering(5)),
     ]:
-        assert metrics.adjusted_rand_score(whyfit.cluster(table, **options).predict(table), oracle.fit_predict(scaled)) > 0.97
+        assert (
+            metrics.adjusted_rand_score(whyfit.cluster(table, **options).predict(table), oracle.fit_predict(scaled))
+            > 0.97
+        )
 
 
 @pytest.mark.parametrize(("k", "verdict"), [(2, "high_bias"), (5, "high_variance")])

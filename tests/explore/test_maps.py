@@ -19,7 +19,6 @@ from tests.tables import customers
 from whyfit import InputError
 from whyfit.cli.app import main
 from whyfit.explore.maps import manifolds
-from whyfit.explore.maps.drawing import draw_map
 
 WINE, KINDS = load_wine(return_X_y=True)
 
@@ -43,7 +42,7 @@ def dots_of(found):
 
 @pytest.mark.parametrize("components", [2, 0.9])
 def test_pca_is_scikit_learns_on_standardised_columns(components):
-    found, oracle = draw_map(table(WINE + 1e4), components=components), PCA(components).fit(scale(WINE))
+    found, oracle = whyfit.map(table(WINE + 1e4), components=components), PCA(components).fit(scale(WINE))
     details, expected = found.diagnosis.details, oracle.transform(scale(WINE))
     assert_allclose(found.coordinates.to_numpy(), expected, atol=1e-8)
     assert_allclose(details["explained_variance_ratio"], oracle.explained_variance_ratio_)
@@ -59,12 +58,12 @@ def test_pca_is_scikit_learns_on_standardised_columns(components):
 def test_ica_unmixes_sources():
     random = np.random.default_rng(0)
     sources = np.column_stack([random.uniform(size=1000), random.laplace(size=1000) / 4])
-    found = draw_map(table(sources @ random.normal(size=(2, 5))), method="ica").coordinates.to_numpy()
+    found = whyfit.map(table(sources @ random.normal(size=(2, 5))), method="ica").coordinates.to_numpy()
     assert np.abs(np.corrcoef(sources.T, found.T)[:2, 2:]).max(axis=1).min() > 0.99
 
 
 def test_lda_has_scikit_learns_axes():
-    found = draw_map(table(WINE, kind=KINDS), method="lda", color="kind")
+    found = whyfit.map(table(WINE, kind=KINDS), method="lda", color="kind")
     expected = LinearDiscriminantAnalysis().fit_transform(WINE, KINDS)
     assert_allclose(np.abs(np.corrcoef(expected.T, found.coordinates.to_numpy().T)[:2, 2:]), np.eye(2), atol=1e-5)
     assert found.diagnosis.verdict == "good"
@@ -72,19 +71,19 @@ def test_lda_has_scikit_learns_axes():
 
 
 def test_the_second_axis_of_two_classes_is_named_and_uncorrelated():
-    found = draw_map(table(WINE, kind=KINDS == 0), method="lda", color="kind")
+    found = whyfit.map(table(WINE, kind=KINDS == 0), method="lda", color="kind")
     assert "The classes give one axis" in str(found)
     assert np.corrcoef(found.coordinates.to_numpy().T)[0, 1] == pytest.approx(0, abs=1e-8)
 
 
 def test_lda_does_not_claim_to_part_random_classes():
     noise = table(np.random.default_rng(0).normal(size=(60, 100)), kind=np.arange(60) % 2)
-    assert draw_map(noise, method="lda", color="kind").diagnosis.verdict == "suspect"
+    assert whyfit.map(noise, method="lda", color="kind").diagnosis.verdict == "suspect"
 
 
 def test_isomap_unrolls_a_sheet_and_beats_pca():
     X, along = make_s_curve(500, random_state=0)
-    found = draw_map(table(X), method="isomap")
+    found = whyfit.map(table(X), method="isomap")
     assert abs(np.corrcoef(along, found.coordinates["component_1"])[0, 1]) > 0.95
     assert found.diagnosis.comparisons["pca"].lead.low > 0
     with pytest.raises(InputError, match="no model"):
@@ -92,14 +91,14 @@ def test_isomap_unrolls_a_sheet_and_beats_pca():
 
 
 def test_islands_get_a_warning_of_our_own(recwarn):
-    assert "disconnected" in kinds_of(draw_map(blobs(90), method="isomap", color="blob").diagnosis)
+    assert "disconnected" in kinds_of(whyfit.map(blobs(90), method="isomap", color="blob").diagnosis)
     assert not recwarn
 
 
 @pytest.mark.parametrize("method", ["tsne", "umap"])
 def test_rows_beyond_the_sample_join_their_kind_and_copies_share_a_place(method, monkeypatch):
     monkeypatch.setitem(manifolds._MOST_ROWS, method, 120)
-    found = draw_map(pl.concat([blobs(300)] * 2), method=method, color="blob")
+    found = whyfit.map(pl.concat([blobs(300)] * 2), method=method, color="blob")
     assert found.diagnosis.details["color"]["agreement"]["value"] == 1
     assert_frame_equal(found.coordinates[:300], found.coordinates[300:])
     assert "sample of 120 of the 600 rows" in found.diagnosis.notes[-1]
@@ -108,12 +107,12 @@ def test_rows_beyond_the_sample_join_their_kind_and_copies_share_a_place(method,
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(manifolds, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install 'whyfit\[umap\]'"):
-        draw_map(blobs(30), method="umap")
+        whyfit.map(blobs(30), method="umap")
 
 
 @pytest.mark.parametrize("method", ["pca", "ica", "lda", "isomap", "tsne"])
 def test_one_column_gives_one_component(method):
-    found = draw_map(table(WINE[:40, :1], kind=np.arange(40) % 2), method=method, color="kind")
+    found = whyfit.map(table(WINE[:40, :1], kind=np.arange(40) % 2), method=method, color="kind")
     assert found.coordinates.columns == ["component_1"]
     assert "<svg" in found.diagnosis.to_html()
 
@@ -121,24 +120,29 @@ def test_one_column_gives_one_component(method):
 def test_a_blank_row_keeps_its_line():
     rows = [{"a": i % 7, "b": i % 5} for i in range(30)]
     rows[3] = {"a": None, "b": None}
-    assert draw_map(rows).coordinates["component_1"].is_null().arg_true().to_list() == [3]
+    assert whyfit.map(rows).coordinates["component_1"].is_null().arg_true().to_list() == [3]
 
 
 def test_infinity_counts_as_missing():
-    with_infinity, with_blanks = (draw_map(table(np.where(WINE > 1500, cell, WINE))) for cell in (np.inf, np.nan))
+    with_infinity, with_blanks = (whyfit.map(table(np.where(WINE > 1500, cell, WINE))) for cell in (np.inf, np.nan))
     assert_frame_equal(with_infinity.coordinates, with_blanks.coordinates)
 
 
 def test_numbers_and_dates_colour_in_ordered_bands():
     rows = table(WINE[:120], size=np.append(np.zeros(60), np.arange(1, 61) / 4))
-    assert [dots.label for dots in dots_of(draw_map(rows, color="size"))] == ["< 0.25", "< 5.25", "< 10.25", "≥ 10.25"]
-    assert dots_of(draw_map(customers(), color="joined"))[0].label.startswith("< 2023-")
+    assert [dots.label for dots in dots_of(whyfit.map(rows, color="size"))] == [
+        "< 0.25",
+        "< 5.25",
+        "< 10.25",
+        "≥ 10.25",
+    ]
+    assert dots_of(whyfit.map(customers(), color="joined"))[0].label.startswith("< 2023-")
 
 
 def test_a_far_row_is_a_warning():
     X = np.random.default_rng(0).normal(size=(200, 3))
     X[0] = 1e3
-    assert "outliers" in kinds_of(draw_map(table(X)).diagnosis)
+    assert "outliers" in kinds_of(whyfit.map(table(X)).diagnosis)
 
 
 @pytest.mark.parametrize(
@@ -158,12 +162,12 @@ def test_a_far_row_is_a_warning():
 )
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
-        draw_map(table(np.tile(WINE[:6, :4], (5, 1)), same=["a"] * 30), **options)
+        whyfit.map(table(np.tile(WINE[:6, :4], (5, 1)), same=["a"] * 30), **options)
 
 
 @pytest.mark.parametrize("method", ["pca", "ica", "lda"])
 def test_a_saved_map_places_mixed_rows_as_they_were_drawn(method, tmp_path):
-    rows, found = customers(), draw_map(customers(), method=method, color="plan", components=3)
+    rows, found = customers(), whyfit.map(customers(), method=method, color="plan", components=3)
     found.save(tmp_path / "map.whyfit")
     model = whyfit.load(tmp_path / "map.whyfit")
     assert_array_equal(model.predict(rows), found.coordinates.to_numpy())
@@ -172,22 +176,22 @@ def test_a_saved_map_places_mixed_rows_as_they_were_drawn(method, tmp_path):
     assert model.evaluate(rows).score.value == pytest.approx(found.diagnosis.score.value)
     assert model.monitor(customers(seed=1)).verdict == "good"
     with pytest.raises(ValueError, match="do not fit together"):
-        replace(model, space=draw_map(table(WINE)).model.space)
+        replace(model, space=whyfit.map(table(WINE)).model.space)
 
 
 def test_monitor_sees_a_broken_relation_between_unchanged_columns():
     X = load_iris().data
-    model, shuffled = draw_map(table(X)).model, np.random.default_rng(0).permuted(X, axis=0)
+    model, shuffled = whyfit.map(table(X)).model, np.random.default_rng(0).permuted(X, axis=0)
     assert kinds_of(model.monitor(table(shuffled))) == {"poor_fit"}
 
 
 def test_new_rows_of_a_wide_table_are_no_misfits():
     old, new = np.random.default_rng(0).normal(size=(2, 100, 80))
-    assert "poor_fit" not in kinds_of(draw_map(table(old), components=0.9).model.monitor(table(new)))
+    assert "poor_fit" not in kinds_of(whyfit.map(table(old), components=0.9).model.monitor(table(new)))
 
 
 def test_a_map_is_served(tmp_path):
-    found, rows = draw_map(table(WINE)), table(WINE[:2]).to_dicts()
+    found, rows = whyfit.map(table(WINE)), table(WINE[:2]).to_dicts()
     found.save(tmp_path / "map.whyfit")
     with serving(tmp_path / "map.whyfit") as server:
         assert server.post("/predict", rows)["predictions"] == found.predict(rows).tolist()

@@ -21,7 +21,15 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from whyfit import learners
 
 UNLABELLED = [  # their own tests run scikit-learn's checks
- "DBSCAN", "GaussianAnomaly", "GaussianMixture", "HiddenMarkovModel", "IsolationForest", "KMeans", "MiniBatchKMeans", "PCA"]
+    "DBSCAN",
+    "GaussianAnomaly",
+    "GaussianMixture",
+    "HiddenMarkovModel",
+    "IsolationForest",
+    "KMeans",
+    "MiniBatchKMeans",
+    "PCA",
+]
 NAMES = [name for name in learners.__all__ if name[0].isupper() and name not in UNLABELLED]
 THEIRS = dict(all_estimators())
 EXACT = {"tol": 1e-10}  # the checks compare weighted rows with repeated ones to seven digits

@@ -1,7 +1,7 @@
 """The command that looks for clusters."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,8 +30,12 @@ def cluster(
     started = time.perf_counter()
     from whyfit.explore.clusters.clustering import cluster
 
-    settings = {"method": method, "k": k, "eps": eps, "min_rows": min_rows, "seed": seed} | options.shared(
-        context, drop, types
-    )
+    settings: dict[str, Any] = {
+        "method": method,
+        "k": k,
+        "eps": eps,
+        "min_rows": min_rows,
+        "seed": seed,
+    } | options.shared(context, drop, types)
     out = out or named_after(file, "-clusters.whyfit")
     fit_and_write(lambda: cluster(file, **settings), out, [file], as_json, started)

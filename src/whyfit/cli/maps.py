@@ -42,11 +42,11 @@ def draw_map(
     """Draw a table's rows as points on a map, and say how far it can be trusted."""
     started = time.perf_counter()
     from whyfit.data.writing import write_table
-    from whyfit.explore.maps.drawing import LINEAR, draw_map, method_named
+    from whyfit.explore.maps.drawing import LINEAR, map, method_named
 
     table, model, report = _destinations(out or named_after(file, "-map.csv"), file, method_named(method) in LINEAR)
     settings = options.shared(context, drop, types)
-    found = draw_map(file, method=method, color=color, components=components, keep=keep or (), seed=seed, **settings)
+    found = map(file, method=method, color=color, components=components, keep=keep or (), seed=seed, **settings)
     write_table(found.coordinates, table)
     if model:
         found.save(model)

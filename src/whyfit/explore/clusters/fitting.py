@@ -44,7 +44,7 @@ def by_count(points: Floats, sample: Sample, trial: Trial) -> Fit:
     return Fit(trial.method, methods.refined([trial.rule], sample, own), len(own), again, trial)
 
 
-def by_density(points: Floats, sample: Sample, eps: float | None, min_rows: int | None, wanted: int) -> Fit:
+def by_density(points: Floats, sample: Sample, eps: float | None, min_rows: int | None, wanted: int | None) -> Fit:
     own = points[at_most(np.arange(len(points)), _ROWS_AT_ONE_RADIUS if eps else _MOST_ROWS["dbscan"], sample.seed)]
     density = Density.choose(own, eps, min_rows, wanted)
     if (rule := density.fit(own)) is None:

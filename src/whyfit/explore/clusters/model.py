@@ -58,8 +58,8 @@ def placed(rule: Rule, points: Floats) -> tuple[Ints, Floats]:
     if isinstance(rule, Mixture):
         labels = rule.chances(points).argmax(axis=1)
         return labels, np.sqrt(np.square(points - rule.means[labels]).sum(axis=1))
-    distances, places = (own[:, 0] for own in rule.points.nearest(points, 1))
-    return np.where(distances <= (rule.reach or np.inf), rule.labels[places], NOISE), distances
+    distances, places = rule.points.nearest(points, 1)
+    return np.where(distances <= (rule.reach or np.inf), rule.labels[places], NOISE)[:, 0], distances[:, 0]
 
 
 def misfits_of(rule: Rule, points: Floats) -> Floats:

@@ -60,7 +60,7 @@ def method_named(name: str) -> str:
     return method
 
 
-def draw_map(
+def map(
     data: Any,
     *,
     method: str = "pca",
