@@ -7,9 +7,11 @@ from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
     from whyfit.api import load, read_table
+    from whyfit.explore.anomalies.detecting import anomalies
     from whyfit.explore.baskets.mining import baskets
     from whyfit.explore.clusters.clustering import cluster
     from whyfit.explore.maps.drawing import map
+    from whyfit.explore.states.finding import states
     from whyfit.tabular.comparing import compare
     from whyfit.tabular.export.exporting import export_onnx
     from whyfit.tabular.foreign.diagnosing import diagnose
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0.dev0"
 __all__ = [
     "InputError",
+    "anomalies",
     "baskets",
     "cluster",
     "compare",
@@ -29,6 +32,7 @@ __all__ = [
     "map",
     "mistakes",
     "read_table",
+    "states",
     "tags",
     "train",
     "worth_labelling",
@@ -36,6 +40,7 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
+        "anomalies": "whyfit.explore.anomalies.detecting",
         "baskets": "whyfit.explore.baskets.mining",
         "cluster": "whyfit.explore.clusters.clustering",
         "compare": "whyfit.tabular.comparing",
@@ -45,6 +50,7 @@ __getattr__ = exports(
         "map": "whyfit.explore.maps.drawing",
         "mistakes": "whyfit.tabular.mistakes",
         "read_table": "whyfit.api",
+        "states": "whyfit.explore.states.finding",
         "tags": "whyfit.tabular.mistakes",
         "train": "whyfit.tabular.training",
         "worth_labelling": "whyfit.tabular.labelling",

@@ -58,7 +58,7 @@ def test_predict_evaluate_and_monitor(folder, capsys):
 
 
 @pytest.mark.parametrize(
-    "command", ["explain m.whyfit new.csv", "export m.whyfit", "compare m.whyfit m.whyfit new.csv"]
+    "command", ["explain m.whyfit new.csv", "export m.whyfit --onnx", "compare m.whyfit m.whyfit new.csv"]
 )
 def test_commands_that_need_a_target_refuse_by_name(folder, command, capsys):
     run(*command.split(), status=2)

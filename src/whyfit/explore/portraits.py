@@ -57,7 +57,7 @@ class Portraits:
 
     def plot(self) -> BarPlot:
         bars = (Bar(self.encoder.columns[owner].name, 100 * self._explained[owner]) for owner in self._ranked[:12])
-        return BarPlot("The columns that tell them apart", "% of the column's variance between them", tuple(bars))
+        return BarPlot("The columns that tell them apart", "% of its variance", tuple(bars))
 
     def tables(self, names: list[str]) -> tuple[Table, ...]:
         """A few groups to each."""

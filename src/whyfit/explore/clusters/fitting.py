@@ -16,7 +16,7 @@ from whyfit.explore.clusters.density import Density
 from whyfit.explore.clusters.measures import SILHOUETTE_ROWS, agreement, distances_of, jaccard, silhouettes
 from whyfit.explore.clusters.methods import Method
 from whyfit.explore.clusters.model import NOISE, Rule, misfits_of, placed, renumbered, size_of
-from whyfit.explore.clusters.sample import Sample
+from whyfit.explore.clusters.sample import MOST_ROWS, Sample
 from whyfit.explore.clusters.survey import Survey, Trial
 
 _MOST_ROWS = {"kmeans": 2_000_000, "mixture": 200_000, "dbscan": 20_000}
@@ -64,7 +64,7 @@ class Outcome:
     labels: Ints  # of all rows, numbered in that order
     by_half: tuple[Ints, ...]  # of the sample, by fits on random halves of it
     unseen: Ints  # the rows of the sample that the first of those left out
-    misfits: Floats  # of those rows
+    misfits: Floats  # of any rows that it left out, stray ones included
 
     @staticmethod
     def of(fit: Fit, points: Floats, sample: Sample, survey: Survey) -> "Outcome":
@@ -74,8 +74,8 @@ class Outcome:
         shuffles = [random.permutation(n_rows) for _ in range(_N_HALVES)]
         rules = threads.each(lambda rows: fit.again(sample.points[rows[::2]]), shuffles)
         by_half = tuple(placed(rule, sample.points)[0] if rule else np.full(n_rows, NOISE) for rule in rules)
-        unseen = shuffles[0][1::2]
-        misfits = misfits_of(rules[0] or fit.rule, sample.points[unseen])
+        unseen, others = shuffles[0][1::2], np.setdiff1d(np.arange(len(points)), sample.rows[shuffles[0][::2]])
+        misfits = misfits_of(rules[0] or fit.rule, points[at_most(others, MOST_ROWS, sample.seed)])
         return Outcome(fit, sample, survey, order, renumbered(found, order), by_half, unseen, misfits)
 
     @property
