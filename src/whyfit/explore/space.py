@@ -95,12 +95,16 @@ class Space:
 
     def apply(self, X: Floats) -> Floats:
         """`(n_rows, width)`, from an encoder's array."""
-        if len(self.bends):
-            X, bent = X.copy(order="K"), self.bends["source"]
-            X[:, bent] = np.arcsinh((X[:, bent].clip(-HUGE, HUGE) - self.bends["anchor"]) / self.bends["softness"])
-        points = self.dense.apply(X)
+        points = self.dense.apply(bent(X, self.bends))
         points[:, self.dense.n_numbers :] *= self.weights[self.dense.n_numbers :]
         return points
+
+
+def bent(X: Floats, bends: Records) -> Floats:
+    if len(bends):
+        X, columns = X.copy(order="K"), bends["source"]
+        X[:, columns] = np.arcsinh((X[:, columns].clip(-HUGE, HUGE) - bends["anchor"]) / bends["softness"])
+    return X
 
 
 def bend_for(ascending: Floats, most_skew: float) -> tuple[float, float] | None:
@@ -117,8 +121,8 @@ def bend_for(ascending: Floats, most_skew: float) -> tuple[float, float] | None:
     gaps = np.abs(values - anchor)
     softnesses = np.geomspace(gaps.max(), np.quantile(gaps[gaps > 0], 0.02), 12)
     shapes = np.vstack([normal, (values - anchor) / gaps.max(), np.arcsinh((values - anchor) / softnesses[:, None])])
-    plain, *bent = 1 - np.corrcoef(shapes)[0, 1:] ** 2
-    return (anchor, float(softnesses[np.argmin(bent)])) if min(bent) < plain / 2 else None
+    plain, *misfits = 1 - np.corrcoef(shapes)[0, 1:] ** 2
+    return (anchor, float(softnesses[np.argmin(misfits)])) if min(misfits) < plain / 2 else None
 
 
 def _number(source: int, ascending: Floats, clips: bool) -> tuple[float, ...]:
