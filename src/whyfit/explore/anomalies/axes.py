@@ -17,7 +17,7 @@ from whyfit.features.encoding import Encoder
 # A blank on `axis` is filled from the axis that tells most about it, or it would seem to break their relation.
 FILL = np.dtype([("axis", np.int64), ("donor", np.int64), ("slope", np.float64)])
 
-_MOST_SKEW, _TAIL, _FEW_VALUES = 1.0, 0.025, 10  # skew is judged without the tails, where the anomalies are
+_MOST_SKEW, _TAIL, _FEW_VALUES = 1.0, 0.05, 10  # skew is judged without the tails, where the anomalies are
 _WIDEST = 8.0  # standard deviations in a column's range, or a rare 1 among zeros would outweigh all else
 _FAR = 1e4  # standard deviations, beyond which an axis grows as a logarithm, so that no square overflows
 _MOST_FILLS, _FILL_ROWS = 200, 2_000

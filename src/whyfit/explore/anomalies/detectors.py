@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from whyfit.core import blas
 from whyfit.core.arrays import Floats, Mask, require
 from whyfit.learners.isolation.fitting import fit_isolation
 from whyfit.learners.isolation.model import Isolation
@@ -34,7 +35,10 @@ class Narrowing:
     @staticmethod
     def fit(points: Floats, seed: int) -> "Narrowing":
         count = int(np.clip(len(points) // FEWEST_ROWS, 1, _N_COMPONENTS))
-        return Narrowing(fit_pca(points, count, seed) if points.shape[1] > _MOST_AXES else None)
+        if points.shape[1] <= _MOST_AXES:
+            return Narrowing(None)
+        with blas.one_thread():
+            return Narrowing(fit_pca(points, count, seed))
 
     def apply(self, points: Floats) -> Floats:
         if self.projection is None:

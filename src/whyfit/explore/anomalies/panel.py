@@ -74,10 +74,9 @@ def _scales(scores: Floats, least_units: Floats) -> Floats:
 
 def _trimmed(points: Floats, seed: int) -> Mask:
     """By the two detectors that a tight group of anomalies fools least."""
-    is_kept = np.ones(len(points), bool)
+    is_kept, narrow = np.ones(len(points), bool), Narrowing.fit(points, seed).apply(points)
     for _ in range(_N_TRIMS):
-        narrow = Narrowing.fit(normal := points[is_kept], seed).apply(points)
-        near, cuts = Prototypes.fit(narrow[is_kept], seed), Cuts.fit(normal, _N_TRIMMING_TREES, seed)
+        near, cuts = Prototypes.fit(narrow[is_kept], seed), Cuts.fit(points[is_kept], _N_TRIMMING_TREES, seed)
         scores = np.column_stack([near.strangeness(narrow), cuts.strangeness(points)])
         total = (scores / _scales(scores, _LEAST_UNITS[2:])[1]).sum(axis=1)
         is_kept = total <= np.quantile(total, 1 - _TRIMMED, method="higher")

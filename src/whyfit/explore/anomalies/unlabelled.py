@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from whyfit.core import threads
 from whyfit.core.arrays import Floats, Mask
 from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate, wilson
@@ -79,7 +80,7 @@ def _by_halves(scorer: Scorer, X: Floats, share: float, seed: int) -> tuple[Esti
     """The two fits' agreement; then each row's score and flag from the fit that had not seen it."""
     is_first = np.random.default_rng(seed).permutation(len(X)) < len(X) // 2
     halves = is_first, ~is_first
-    scores = [scorer.refitted(X[half], seed + number).scores(X) for number, half in enumerate(halves, 1)]
+    scores = threads.each(lambda half: scorer.refitted(X[halves[half]], seed + 1 + half).scores(X), range(2))
     first, second = (own > threshold_for(own, share) for own in scores)
     n_flags = max(int(first.sum() + second.sum()) / 2, 1)
     flags = [own > threshold_for(own[half], share) for own, half in zip(scores, halves, strict=True)]
