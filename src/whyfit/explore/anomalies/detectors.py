@@ -1,4 +1,4 @@
-"""The four detectors, each fitted on points that are taken to be normal. None of them holds a row."""
+"""The detectors. Each gives a strangeness on a scale of its own, and none of them holds a row."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,16 +13,17 @@ from whyfit.learners.kmeans.fitting import fit_kmeans
 from whyfit.learners.mixture.fitting import fit_mixture
 from whyfit.learners.mixture.model import Mixture
 from whyfit.learners.mixture.normals import Normals
-from whyfit.learners.neighbors.model import Points
+from whyfit.learners.neighbors.model import Points, closeness
 from whyfit.learners.pca.fitting import fit_pca
 from whyfit.learners.pca.model import Projection
 
 FEWEST_ROWS = 5  # behind any centre that a model keeps
 
 _MOST_AXES, _N_COMPONENTS = 64, 48
-_MOST_PROTOTYPES, _MOST_NEAR, _NEAR_SHARE = 128, 32, 0.1
+_MOST_NEAR, _NEAR_SHARE, _N_SPREAD = 32, 0.1, 3
 _MOST_NORMALS, _ROWS_PER_AXIS = 6, 10
 _RIDGE, _FLAG_RIDGE = 0.01, 0.1  # a flag is no Gaussian, and `rarity` judges it
+_N_TREES = 400
 _BEYOND = 0.05  # what isolation's score, which stops at 1, gains from a step outside the fitted range
 
 
@@ -61,8 +62,8 @@ class Prototypes:
             raise ValueError("the prototypes are not well formed")
 
     @staticmethod
-    def fit(points: Floats, seed: int) -> "Prototypes":
-        k = int(np.clip(len(points) // 8, 1, _MOST_PROTOTYPES))
+    def fit(points: Floats, most: int, seed: int) -> "Prototypes":
+        k = int(np.clip(len(points) // 8, 1, most))
         labels = fit_kmeans(points, k, seed=seed, max_iter=8).labels
         sizes = np.bincount(labels).astype(np.float64)
         kept = np.flatnonzero(sizes >= min(FEWEST_ROWS, sizes.max()))
@@ -74,12 +75,28 @@ class Prototypes:
         taken = np.clip(wanted - sizes.cumsum(axis=1) + sizes, 0, sizes)
         return np.asarray(np.log((taken * distances**2).sum(axis=1) / taken.sum(axis=1) + _RIDGE) / 2)
 
+    def means(self, values: Floats, points: Floats) -> Floats:
+        """`(n_centres, n_values)`: the mean of each value over the points that are nearest to each centre."""
+        nearest, k = self.centres.nearest(points, 1)[1][:, 0], len(self.sizes)
+        totals = np.column_stack([np.bincount(nearest, own, k) for own in values.T]) + values.mean(axis=0)
+        return np.asarray(totals / (np.bincount(nearest, minlength=k)[:, None] + 1))
+
+    def spread(self, means: Floats, points: Floats) -> Floats:
+        """`(n_points, n_values)`: those of the nearest few centres, by their closeness."""
+        distances, places = self.centres.nearest(points, min(len(self.sizes), _N_SPREAD))
+        weights = closeness(distances, "distance")[:, :, None] ** 4
+        return np.asarray((means[places] * weights).sum(axis=1) / weights.sum(axis=1))
+
 
 @dataclass(frozen=True)
 class Density:
     """The Gaussian and mixture detectors. A fall in log density is half of a squared distance."""
 
     mixture: Mixture
+
+    @staticmethod
+    def independent(points: Floats) -> "Density":
+        return Density(fit_mixture(points, 1, covariance="diag", ridge=_FLAG_RIDGE, max_iter=1).model)
 
     @staticmethod
     def fit(points: Floats, is_flag: Mask | bool, is_mixed: bool, seed: int) -> "Density":
@@ -116,9 +133,9 @@ class Cuts:
             raise ValueError("the forest's edges are not numbers")
 
     @staticmethod
-    def fit(points: Floats, n_trees: int, seed: int) -> "Cuts":
+    def fit(points: Floats, seed: int) -> "Cuts":
         edges = np.array([points.min(axis=0), points.max(axis=0)])
-        return Cuts(fit_isolation(points, n_trees=n_trees, seed=seed), edges)
+        return Cuts(fit_isolation(points, n_trees=_N_TREES, seed=seed), edges)
 
     def strangeness(self, points: Floats) -> Floats:
         beyond = _squares(points - points.clip(*self.edges)) / points.shape[1]

@@ -17,7 +17,7 @@ from whyfit.diagnosis.verdict import Judgement
 from whyfit.explore.anomalies.blame import Blame
 from whyfit.explore.anomalies.flagged import Found
 from whyfit.explore.anomalies.labels import ANOMALY, NORMAL, UNLABELLED, Labels, of_flags, of_ranks, thinned
-from whyfit.explore.anomalies.panel import METHODS, combined
+from whyfit.explore.anomalies.panel import METHODS
 from whyfit.explore.anomalies.scorer import Scorer, sample_of
 from whyfit.explore.model import Usual
 from whyfit.explore.source import Source
@@ -55,14 +55,13 @@ def detect(source: Source, methods: tuple[str, ...], labels: Labels, train_comma
     normal = training[y[training] == NORMAL]
     sample = sample_of(normal, X.shape[1], seed)
     scorer = Scorer.fit(X, source.encoder, normal, sample, methods, True, seed)
-    alone = scorer.by_method(X, METHODS)
-    scores = combined(alone[:, [METHODS.index(method) for method in methods]], methods)
+    scores, *alone = scorer.by_team(X, [methods, *([method] for method in METHODS)]).T
 
     # The detectors have no use for the training part's anomalies, so those help to choose the threshold.
     seen = np.concatenate([training, validation])
     rows, weight = thinned(y, np.setdiff1d(seen, normal), seed)
     weight[y[rows] == NORMAL] *= np.sum(y[seen] == NORMAL) / np.sum(y[validation] == NORMAL)
-    rivals = {_OURS: scores} | {name: own for name, own in zip(METHODS, alone.T, strict=True) if (name,) != methods}
+    rivals = {_OURS: scores} | {name: own for name, own in zip(METHODS, alone, strict=True) if (name,) != methods}
     thresholds = {name: best_threshold(y[rows], own[rows], weight) for name, own in rivals.items()}
 
     tested = _Part(*thinned(y, test, seed))

@@ -9,7 +9,7 @@ from whyfit.core import threads
 from whyfit.core.arrays import Floats, Ints
 from whyfit.data.splits import at_most
 from whyfit.explore.anomalies.axes import Axes
-from whyfit.explore.anomalies.panel import METHODS, Panel, combined
+from whyfit.explore.anomalies.panel import METHODS, Panel
 from whyfit.explore.anomalies.rarity import COMMON, Rarity
 from whyfit.features.encoding import Encoder
 
@@ -48,15 +48,15 @@ class Scorer:
         return replace(self, panel=Panel.fit(self.axes.apply(X), self.axes.space.is_flag, False, seed))
 
     def scores(self, X: Floats) -> Floats:
-        return combined(self.by_method(X, self.methods), self.methods)
+        return self.by_team(X, [self.methods])[:, 0]
 
-    def by_method(self, X: Floats, methods: Sequence[str]) -> Floats:
-        """`(n_rows, n_methods)`: the score that each would give alone."""
-        scores = np.empty((len(X), len(methods)))
+    def by_team(self, X: Floats, teams: Sequence[Sequence[str]]) -> Floats:
+        """`(n_rows, n_teams)`: the score that each list of methods would give."""
+        scores = np.empty((len(X), len(teams)))
 
         def fill(rows: slice) -> None:
             surprise = np.maximum(self.rarity.of_cells(X[rows]).max(axis=1) - self.usual_surprise, 0)
-            scores[rows] = self.panel.scores(self.axes.apply(X[rows]), methods) + surprise[:, None]
+            scores[rows] = self.panel.scores(self.axes.apply(X[rows]), teams) + surprise[:, None]
 
         threads.each(fill, [*self.blocks(len(X))])
         return scores

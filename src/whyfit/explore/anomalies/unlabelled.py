@@ -106,7 +106,7 @@ def _judge(agreement: Estimate, n_flagged: int, n_clear: int, n_more: int, n_row
     look = "Look at the flagged rows: `whyfit predict` gives each row's score and the columns responsible."
     label = "Mark the rows that you have checked in a column, and give it to --labels to measure accuracy."
     advice = [Advice(look, None, "whyfit predict"), Advice(label, None, "--labels COLUMN")]
-    if n_clear < n_flagged / 2 > 1 or n_more > n_flagged / 2:
+    if (n_flagged > 2 and n_clear + n_more < n_flagged / 2) or n_flagged / 2 < min(n_clear, n_more):
         how = f"--rate {(n_clear + n_more) / n_rows:.2g}"
         advice.insert(1, Advice(f"To flag as many rows as stand out, pass {how}.", None, how))
     sentence = f"{n_clear:,} of the {counted(n_flagged, 'flagged row')} stand{'s' * (n_clear == 1)} out clearly"
