@@ -2,6 +2,7 @@
 
 import re
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -17,6 +18,7 @@ from benchmarks.learners import one_hot
 Case = tuple[np.ndarray, np.ndarray]  # the rows, and which are anomalies
 
 _MOST_NORMAL = 6000
+_KINDS = "local", "global", "clustered", "dependency", "heavy tails", "repeated", "skewed", "one column", "one tail"
 _THINNED = {  # a real table, its normal classes, its anomalous ones, and their share
     "mammography": ("mammography", lambda y: y == y.mode()[0], None, 0.023),
     "letter, 3 against the rest": ("letter", lambda y: y.isin([*"ABC"]), None, 0.06),
@@ -109,22 +111,11 @@ def development() -> Iterator[tuple[str, Callable[[], Case]]]:
     yield from ((name, partial(from_bundle, *how)) for name, how in _BUNDLED.items())
     yield "MNIST, 2 against the rest", partial(from_mnist, [0, 7], 0.08)
     yield "MNIST, one among 9", partial(from_mnist, [*range(1, 10)], 0.03)
-    for kind in [
-        "local",
-        "global",
-        "clustered",
-        "dependency",
-        "heavy tails",
-        "repeated",
-        "skewed",
-        "one column",
-        "one tail",
-    ]:
-        yield f"generated, {kind}", partial(generated, kind)
+    yield from ((f"generated, {kind}", partial(generated, kind)) for kind in _KINDS)
 
 
-def held_out() -> Iterator[tuple[str, Callable[[], Case]]]:
-    """The ODDS sets, which had no part in the design."""
+def odds() -> Iterator[tuple[str, Callable[[], Case]]]:
+    """Three sets of the ODDS collection. They were in view when the detectors' weights were chosen."""
 
     def read(path: object) -> Case:
         frame = pd.read_csv(path)
@@ -154,11 +145,12 @@ def detectors() -> dict[str, Callable[[np.ndarray], np.ndarray]]:
 
 def run(pattern: str) -> None:
     """Each cell is the AUC, and the seconds to fit and score. Ours include the whole diagnosis."""
+    warnings.filterwarnings("ignore", "Precision loss")  # ECOD's, on a constant column
     rivals = detectors()
     for detect in rivals.values():
         detect(generated("local")[0])
     race.header("set", "rows x columns", *rivals)
-    for group, cases in [("development", development()), ("held out", held_out())]:
+    for group, cases in [("development", development()), ("ODDS", odds())]:
         results = []
         for name, make in (case for case in cases if re.search(pattern, f"{group}, {case[0]}")):
             X, is_strange = make()

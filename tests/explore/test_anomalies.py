@@ -29,7 +29,7 @@ TYPICAL = {
 
 def people(n_rows=1500, seed=0):
     random = np.random.default_rng(seed)
-    height, words = random.normal(170, 10, n_rows), "parcel came late today again fine box torn very quick".split()
+    height, words = random.normal(170, 10, n_rows), [*TYPICAL["remark"].split(), "fine", "box", "torn", "quick"]
     days, hours, waits = (random.integers(*ends, n_rows).tolist() for ends in [(0, 365), (8, 18), (1, 6)])
     ordered = [datetime(2024, 1, 1) + timedelta(day, hours=hour) for day, hour in zip(days, hours, strict=True)]
     return pl.DataFrame(

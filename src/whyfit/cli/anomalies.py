@@ -1,6 +1,7 @@
 """The command that looks for strange rows."""
 
 import time
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -17,7 +18,7 @@ def anomalies(
     out: ModelOut = None,
     method: Annotated[str | None, text("One detector, not all.", "gaussian|mixture|neighbours|isolation")] = None,
     labels: Annotated[str | None, text("Which rows are known to be anomalies.", "COLUMN")] = None,
-    rate: Annotated[float | None, text("Without labels, the share of rows to flag.", "SHARE")] = None,
+    rate: Annotated[float | None, text("Without labels, the share of rows to flag; by default 0.01.", "SHARE")] = None,
     drop: Drop = None,
     types: Types = None,
     seed: Seed = 0,
@@ -27,6 +28,6 @@ def anomalies(
     started = time.perf_counter()
     from whyfit.explore.anomalies.detecting import anomalies
 
-    settings = {"method": method, "labels": labels, "rate": rate, "seed": seed} | options.shared(context, drop, types)
+    fit = partial(anomalies, file, method=method, labels=labels, rate=rate, seed=seed)
     out = out or named_after(file, "-anomalies.whyfit")
-    fit_and_write(lambda: anomalies(file, **settings), out, [file], as_json, started)
+    fit_and_write(partial(fit, **options.shared(context, drop, types)), out, [file], as_json, started)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Unpack
 
-from whyfit.core.errors import InputError, check_choice, counted
+from whyfit.core.errors import InputError, check_choice
 from whyfit.core.progress import stage
 from whyfit.data.cells import Reading, as_list
 from whyfit.diagnosis.chapter import Chapter
@@ -60,8 +60,8 @@ def anomalies(
             found = labelled.detect(source, methods, known, _train_command(data, known, drop, type, reading))
         lines, strange = describe(source, found)
     task = f"Anomalies by the {joined(methods)} detector{'s' * (not method)}"
-    if labels is not None or found.rows["fitted"] < len(source.X):
-        task += f", fitted on {'a sample of ' * (labels is None)}{counted(found.rows['fitted'], 'normal row' if labels else 'row')}"
+    if (n_fitted := found.rows["fitted"]) < len(source.X):
+        task += f", fitted on {n_fitted:,} normal rows" if labels else f", fitted on a sample of {n_fitted:,} rows"
     chapters = {"Which rows are strange?": strange + _labels_left_in(source), **found.chapters}
     diagnosis = source.diagnosis(
         f"{task}.", found.metrics, found.baselines, found.judgement, found.lines + lines, chapters, found.rows

@@ -19,7 +19,7 @@ from whyfit.report.dots import scatter
 from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, Plot, Table
 from whyfit.report.text import joined
 
-_IN_SUMMARY, _IN_REPORT, _MOST_BLAMED, _MOST_BARS = 5, 25, 2_000, 12
+_IN_SUMMARY, _IN_REPORT, _MOST_BLAMED, _MOST_BARS = 5, 20, 2_000, 12
 _N_BINS, _MOST_DRAWN, _MAP_EDGE = 40, 1_500, 4.0
 
 
@@ -68,7 +68,7 @@ def describe(source: Source, found: Found) -> tuple[list[tuple[str, str]], Chapt
     columns_plot = BarPlot("Columns most often responsible", "% of the flagged rows", bars)
     return lines, Chapter(
         (
-            "Each detector scores a typical row 0, and a row that one in ten exceeds 1. "
+            "A typical row scores about 0, and about one row in ten scores over 1. "
             f"Rows above {found.threshold:.2f} are flagged. A column is responsible if its value is extreme or rare, "
             "or does not go with the rest of the row. The map shows two directions only, so a flagged row may seem "
             "to lie among the others.",

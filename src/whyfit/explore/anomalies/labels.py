@@ -33,7 +33,7 @@ class Labels:
         """The normal rows are those marked 0, false, no or with a word such as "normal"; or else the commoner ones."""
         column = cells.find(name)
         counts = _words(cells.frame[column]).drop_nulls().alias("word").value_counts()
-        words = counts.sort("count", "word", descending=True)["word"].to_list()
+        words: list[str] = counts.sort("count", "word", descending=True)["word"].to_list()
         if len(words) != 2:
             raise InputError(
                 f"--labels needs a column with two values, such as 0 and 1, but {column!r} has {len(words):,}"
@@ -41,7 +41,7 @@ class Labels:
                 + "."
                 + " A blank means unlabelled, so mark the normal rows as well as the anomalies." * (len(words) < 2)
             )
-        return Labels(column, *sorted(words, key=lambda word: not _NORMAL_WORD.match(_SYNONYMS.get(word, word))))
+        return Labels(column, *sorted(words, key=lambda word: not _NORMAL_WORD.match(_SYNONYMS.get(word) or word)))
 
     def of(self, cells: Cells) -> Ints:
         """`NORMAL`, `ANOMALY` or `UNLABELLED` for each row."""

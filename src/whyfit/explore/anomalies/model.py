@@ -17,7 +17,7 @@ from whyfit.explore.model import Explorer
 
 @dataclass(frozen=True, repr=False, eq=False)
 class AnomalyModel(Explorer):
-    """It gives each row a `score`, a `prediction` of 1 above the threshold, and for such a row the `columns` at fault."""
+    """Each row gets a `score`; one above the threshold gets a `prediction` of 1, and the `columns` responsible."""
 
     job: ClassVar[str] = "anomalies"
     misfit: ClassVar[str] = "stranger than is usual"

@@ -46,8 +46,8 @@ def detect(source: Source, methods: tuple[str, ...], rate: float | None) -> Foun
     trust = Chapter(
         (
             "The detectors were fitted twice more, on different halves of the rows, and each fit flagged the same "
-            f"share of all rows. They agree on {percent(agreement, 0)} of their flags; chance would give {100 * share:g}%. "
-            "That shows whether the flags would repeat, not whether they are right.",
+            f"share of all rows. They agree on {percent(agreement, 0)} of their flags; chance would give "
+            f"{100 * share:g}%. That shows whether the flags would repeat, not whether they are right.",
             "A row stands out if it has a category or a blank that is very rare, or a number that lies further from "
             "its column's centre, or from what the other columns lead one to expect, than Gaussian noise would put "
             f"any in a table of this size. Of the flagged rows, {n_clear:,} do, and of the next strangest, {n_more:,}.",
@@ -56,11 +56,18 @@ def detect(source: Source, methods: tuple[str, ...], rate: float | None) -> Foun
         figures={"rate": share, "standing_out": n_clear + n_more},
     )
     return Found(
-        scorer, blame, scores, threshold, Usual.of(unseen, is_flagged_unseen.astype(np.int64), 2),
-        {"agreement": agreement, "flagged_share": wilson(n_flagged / len(X), len(X))},
-        {"chance": Estimate(share, share, share)}, _judge(agreement, n_flagged, n_clear, n_more, len(X)), lines,
-        {"Can the flags be trusted?": trust}, {"fitted": len(sample), "flagged": n_flagged},
-    )  # fmt: skip
+        scorer=scorer,
+        blame=blame,
+        scores=scores,
+        threshold=threshold,
+        usual=Usual.of(unseen, is_flagged_unseen.astype(np.int64), 2),
+        metrics={"agreement": agreement, "flagged_share": wilson(n_flagged / len(X), len(X))},
+        baselines={"chance": Estimate(share, share, share)},
+        judgement=_judge(agreement, n_flagged, n_clear, n_more, len(X)),
+        lines=lines,
+        chapters={"Can the flags be trusted?": trust},
+        rows={"fitted": len(sample), "flagged": n_flagged},
+    )
 
 
 def threshold_for(scores: Floats, share: float) -> float:
