@@ -26,6 +26,7 @@ _METHODS, _WEIGHTS, _LEAST_UNITS, _COMPANY = map(
 )
 _SHARPNESS = 2.0
 _TRIMMED, _N_TRIMS = 0.15, 2
+_TAME = 0.98  # of the rows, for principal components: a wild row would become one, and so be stored
 _N_PROTOTYPES, _N_GROUPS = 128, 24
 
 
@@ -59,10 +60,11 @@ class Panel:
 
         The forest sees all of them: each tree's sample is small enough to hold few anomalies.
         """
-        cuts, narrowing = Cuts.fit(points, seed), Narrowing.fit(points, seed)
+        cuts = Cuts.fit(points, seed)
+        isolated = cuts.strangeness(points)
+        narrowing = Narrowing.fit(points[isolated <= np.quantile(isolated, _TAME)], seed)
         narrow = narrowing.apply(points)
-        groups, isolated = Prototypes.fit(narrow, _N_GROUPS, seed), cuts.strangeness(points)
-        is_kept = np.ones(len(points), bool)
+        groups, is_kept = Prototypes.fit(narrow, _N_GROUPS, seed), np.ones(len(points), bool)
         for n_left in range(0 if is_clean else _N_TRIMS, -1, -1):
             independent = Density.independent(points[is_kept])
             neighbours = Prototypes.fit(narrow[is_kept], _N_PROTOTYPES, seed)
