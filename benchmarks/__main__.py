@@ -32,7 +32,7 @@ RACES: dict[str, Callable[[str], None]] = {
     **{name: partial(call, "diagnosis", name) for name in ("advice", "labels")},
     "shap": partial(call, "shap_values", "run"),
     "serve": partial(call, "serving", "run"),
-    **{name: partial(call, name, "run") for name in UNLABELLED},
+    **{name: partial(call, name, "run") for name in (*UNLABELLED, "factors", "recommend")},
     "monitor": partial(call, "monitoring", "run"),
     **{name: partial(contest, name) for name in FAMILIES},
     "learners-memory": partial(call, "learners", "memory", [f"benchmarks.{name}" for name in FAMILIES]),

@@ -1,0 +1,1 @@
+"""Recommenders: from ratings or clicks to lists of items."""
