@@ -1,9 +1,12 @@
 """New rows against a model without labels: its columns, how well it fits them, and its groups' shares."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
-from whyfit.core.arrays import Ints
+from whyfit.core.arrays import Floats, Ints
 from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate, wilson
 from whyfit.core.notes import Notes
@@ -22,15 +25,26 @@ _POOR_FIT = 2.0, 0.1  # at least so many times the usual share of misfits, and s
 _FALSE_ALARMS, _LEAST_MOVE, _LEAST_FACTOR = 0.002, 0.07, 2.0  # a group's share must move so far, or by such a factor
 
 
-def monitor(model: Explorer, cells: Cells, time: str | None, reading: Reading, notes: Notes) -> Diagnosis:
-    rows, usual = feed.sampled(cells, model.encoder), model.usual
+class Watch(NamedTuple):
+    """Which rows to check and how, for a model to which their order matters."""
+
+    rows: Ints
+    judged: Callable[[Floats], tuple[Floats, Ints | None]]
+    misfits_worth_one: float | None = None  # if that differs from the rows' own worth
+
+
+def monitor(
+    model: Explorer, cells: Cells, time: str | None, reading: Reading, notes: Notes, watch: Watch | None = None
+) -> Diagnosis:
+    rows, judged, worth_one = watch or Watch(feed.sampled(cells, model.encoder), model.judged)
     times, by = feed.times_by(cells, rows, time, reading)
     typed, unreadable = feed.typed_with_faults(model.encoder.columns, cells, reading, notes)
     X, by_time = model.encoder.transform(typed[rows]), np.argsort(times, kind="stable") if time else None
     new = feed.Feed(model.profile, model.encoder, Inputs(X), unreadable, None, by_time)
-    misfits, groups = model.judged(X)
+    misfits, groups = judged(X)
+    usual, n_misfits = model.usual, len(X) / worth_one if worth_one else new.n_rows
     is_beyond = misfits > usual.limit
-    score, before = wilson(float(is_beyond.mean()), new.n_rows), wilson(usual.beyond, usual.n_rows)
+    score, before = wilson(float(is_beyond.mean()), n_misfits), wilson(usual.beyond, usual.n_rows)
 
     shares = Chapter() if groups is None else _shares(model, groups, new.n_rows)
     shifts = (new.finding(owner, shift) for owner, shift in new.shifts_given(None).items())
