@@ -1,6 +1,6 @@
 """The command that looks for the regimes of a sequence."""
 
-import time
+from time import perf_counter
 from typing import Annotated
 
 import typer
@@ -16,15 +16,17 @@ def states(
     file: File,
     out: ModelOut = None,
     k: Annotated[int | None, text("How many states; by default chosen from the data.", "N")] = None,
+    time: Annotated[str | None, text("Sort the rows by this; by default by the only date column.", "COLUMN")] = None,
+    group: Annotated[str | None, text("Each of its values has a sequence of its own.", "COLUMN")] = None,
     drop: Drop = None,
     types: Types = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Find the hidden states of a sequence of rows."""
-    started = time.perf_counter()
+    """Find the regimes of a sequence of rows, describe them, and say whether they are real."""
+    started = perf_counter()
     from whyfit.explore.states.finding import states
 
-    settings = {"k": k, "seed": seed} | options.shared(context, drop, types)
+    settings = {"k": k, "time": time, "group": group, "seed": seed} | options.shared(context, drop, types)
     out = out or named_after(file, "-states.whyfit")
     fit_and_write(lambda: states(file, **settings), out, [file], as_json, started)
