@@ -186,3 +186,20 @@ def test_the_command_writes_a_model_without_rows(tmp_path):
 def test_refusals(options, message):
     with pytest.raises(InputError, match=message):
         states(dated(planted(0, n_rows=40)[0]).with_columns(word=pl.Series([*"ab"] * 20)), **options)
+
+
+def test_states_may_take_turns():
+    rng = np.random.default_rng(0)
+    path = path_of(rng, 2, 1_000, staying=0.1)
+    table = pl.DataFrame({"letter": np.where(path, rng.choice([*"aeiou"], 1_000), rng.choice([*"bcdklmst"], 1_000))})
+    assert adjusted_rand_score(path, states(table).predict(table)) > 0.95
+
+
+def test_too_many_states_are_called_so():
+    assert states(planted(0, n_rows=600)[0], k=5).diagnosis.verdict == "high_variance"
+
+
+def test_a_file_of_bare_symbols_gets_a_hint(tmp_path):
+    (tmp_path / "a.txt").write_text("H\nH\nT\nH\nT\nT\nT\n" * 10)
+    assert any("--no-header" in note for note in states(tmp_path / "a.txt").diagnosis.notes)
+    assert states(tmp_path / "a.txt", header=False).diagnosis.rows["used"] == 70

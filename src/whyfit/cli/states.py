@@ -1,7 +1,7 @@
 """The command that looks for the regimes of a sequence."""
 
 from time import perf_counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,6 +27,8 @@ def states(
     started = perf_counter()
     from whyfit.explore.states.finding import states
 
-    settings = {"k": k, "time": time, "group": group, "seed": seed} | options.shared(context, drop, types)
+    settings: dict[str, Any] = {"k": k, "time": time, "group": group, "seed": seed} | options.shared(
+        context, drop, types
+    )
     out = out or named_after(file, "-states.whyfit")
     fit_and_write(lambda: states(file, **settings), out, [file], as_json, started)

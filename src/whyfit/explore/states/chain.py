@@ -46,7 +46,7 @@ def without_memory(emissions: Emissions, shares: Floats, values: Floats) -> Floa
 
 
 def misfits_of(chain: HiddenStates, values: Floats, steps: Steps) -> tuple[Floats, Ints]:
-    """How much less likely each step is than its state's likeliest, which is alike in calm and wild states; the path."""
+    """How much less likely each step is than its state's likeliest, alike in calm and wild states; and the path."""
     start, moves, scores, bounds = lattice(chain, values, steps)
     path, emissions = chains.viterbi(start, moves, scores, bounds)[1], chain.emissions
     means = [emissions.normals.means] if emissions.normals else []

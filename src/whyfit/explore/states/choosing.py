@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _ROWS_PER_STATE, _ROWS_PER_COVARIANCE, _FEW_BLANKS = 10, 10, 0.02
 _N_FRESH, _N_SPLIT, _SHORT, _LONG, _TOLERANCE = 3, 3, 12, 100, 5e-5
 _SMOOTHING, _PRIOR_STARTS = 0.2, 5
 _LEAST_RISE = 0.04  # of the memory
+_N_PAIRS, _N_TURNING = 3, 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Trial:
     shares: Floats
     bic: float
     memory: float  # how much higher the log likelihood is than with the same states drawn afresh at each step
+    least_loss: float  # of the log likelihood, from letting two states be one with a mixture for its noise
     n_steps: int
 
     @property
@@ -41,7 +44,9 @@ class Trial:
     def improves_on(self, fewer: "Trial") -> bool:
         """More states fit skewed or heavy-tailed noise better too, but only a regime adds to the memory."""
         price = ((self.k - 1) ** 2 - (fewer.k - 1) ** 2) ** 0.5 * math.log(self.n_steps)
-        return self.bic < fewer.bic and self.memory - fewer.memory > max(price, _LEAST_RISE * fewer.memory)
+        is_distinct = self.least_loss > max(math.log(self.n_steps), 2 * _LEAST_RISE * self.memory / self.k)
+        is_better = is_distinct and self.bic < fewer.bic
+        return is_better and self.memory - fewer.memory > max(price, _LEAST_RISE * fewer.memory)
 
 
 def chosen(trials: Sequence[Trial]) -> Trial:
@@ -79,18 +84,20 @@ class Fitter:
     def finished(self, start: HiddenStates, n_rounds: int = _LONG) -> Trial:
         """The largest state comes first. No move is impossible, and a sequence may begin in any state."""
         chain, k = self._fit(start, n_rounds).model, start.n_states
-        totals, nodes, edges = chains.forward_backward(*lattice(chain, self.values, self.steps))
+        totals, nodes, edges = chains.forward_backward(*(own := lattice(chain, self.values, self.steps)))
         shares = (nodes.sum(axis=0) + _SMOOTHING) / (len(nodes) + k * _SMOOTHING)
         firsts, moves = nodes[self.steps.is_first].sum(axis=0) + _PRIOR_STARTS * shares, edges + _SMOOTHING / k
         chain = HiddenStates(firsts / firsts.sum(), moves / moves.sum(axis=1, keepdims=True), chain.emissions)
         total, order = float(totals.sum()), np.argsort(-shares, kind="stable")
         memory = total - without_memory(chain.emissions, shares, self.values[self.steps.rows]).sum()
+        joined = (chains.forward(np.log(shares), np.log(each), *own[2:]).sum() for each in _joined(moves))
+        loss = float(chains.forward(np.log(shares), np.log(chain.transitions), *own[2:]).sum() - max(joined, default=0))
         criterion = bic(total, chain.n_parameters - k * len(self.sizes), len(nodes))  # but for the spare symbols
-        return Trial(reordered(chain, order), shares[order], criterion, float(memory), len(nodes))
+        return Trial(reordered(chain, order), shares[order], criterion, float(memory), loss, len(nodes))
 
     @cached_property
     def _usable(self) -> Steps:
-        is_whole = ~np.isnan(self.values[self.steps.rows, : len(self.ridge)]).any(axis=1)
+        is_whole = np.isnan(self.values[self.steps.rows, : len(self.ridge)]).sum(axis=1) == 0
         return self.steps.only(is_whole, bridges=True) if self.form == "full" else self.steps
 
     @cached_property
@@ -116,8 +123,22 @@ class Fitter:
         seeds = [(self.seed + 7919 * attempt) % 2**31 for attempt in range(1 if is_brief else _N_FRESH)]
         fresh = [first_guess(self._X, k, self.sizes, self.form, self.ridge, seed) for seed in seeds]
         rng = np.random.default_rng([self.seed, k])
+        if not is_brief:  # states may also take turns, as vowels and consonants do
+            turns = 0.7 * np.roll(np.eye(k), 1, axis=1) + 0.3 / k
+            fresh += [replace(start, transitions=turns) for start in fresh[:_N_TURNING]]
         split = rng.permutation(k - 1)[: 1 if is_brief else _N_SPLIT]
         return [*(trial.chain for trial in known), *fresh, *(_split(fewer.chain, own, rng) for own in split if fewer)]
+
+
+def _joined(counts: Floats) -> list[Floats]:
+    """Transitions in which two states act as one, for the few pairs whose `counts` of moves lose least by that."""
+    candidates = []
+    for pair in map(list, combinations(range(len(counts)), 2)):
+        own, weights = counts.copy(), counts[:, pair].sum(axis=0)
+        own[pair] = own[pair].sum(axis=0)
+        own[:, pair] = np.outer(own[:, pair].sum(axis=1), weights / weights.sum())
+        candidates.append(own / own.sum(axis=1, keepdims=True))
+    return sorted(candidates, key=lambda transitions: -(counts * np.log(transitions)).sum())[:_N_PAIRS]
 
 
 def _split(chain: HiddenStates, state: int, rng: np.random.Generator) -> HiddenStates:

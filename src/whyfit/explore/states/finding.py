@@ -25,6 +25,7 @@ from whyfit.learners.markov import chains
 
 _MOST_STATES, _FEWEST_ROWS, _ROWS_PER_STATE = 30, 10, 3
 _LATEST_CELLS, _LATEST_ROWS = 1_000_000, 100_000
+_CAUTION = 1.5  # a sum of autocorrelations is a rough estimate, and tends to be too low
 
 
 def states(
@@ -75,11 +76,13 @@ def _profile(source: Source, values: Floats, steps: Steps, path: Ints) -> Profil
     """Its rows are worth as much as those of the slowest state or column."""
     latest = slice(-min(_LATEST_ROWS, _LATEST_CELLS // values.shape[1] + 1_000), None)
     size = steps_worth_one(np.column_stack([values[steps.rows[latest]], path[latest, None] == np.unique(path)]))
-    profile = source.profile()
+    profile, size = source.profile(), 1 + _CAUTION * (size - 1)
     return replace(profile, n_rows=min(profile.n_rows, len(steps) / size), group_size=size)
 
 
 def _note(source: Source, signals: Signals, study: Study) -> None:
+    if all(feature.column.name in feature.levels for feature in source.encoder.features):
+        source.notes.add("The first line was taken for a header, but looks like a row. If it is one, give --no-header.")
     if signals.projection:
         used = f"their first {signals.n_numbers} principal components were used"
         source.notes.add(f"There are {len(signals.numbers):,} columns of numbers, so {used}.")

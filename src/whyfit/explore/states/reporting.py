@@ -16,7 +16,7 @@ from whyfit.explore.states.study import Study
 from whyfit.explore.states.verdict import judge
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.report.dots import scatter
-from whyfit.report.sections import Bar, BarPlot, Line, LinePlot, MatrixPlot, ScatterPlot, Table
+from whyfit.report.sections import Bar, BarPlot, Dots, Line, LinePlot, MatrixPlot, ScatterPlot, Table
 from whyfit.report.text import figure, short, with_interval
 
 _RIVALS = {"one_state": "one state", "no_memory": "no memory", "autoregression": "autoregression"}
@@ -100,10 +100,17 @@ def _series(source: Source, portraits: Portraits, steps: Steps, path: Ints) -> l
         views.insert(1, (f"The last {_CLOSE_UP} rows", *series[0], -_CLOSE_UP))
     across = "row, in order" + ", one sequence after another" * (len(steps.lengths) > 1)
     places, labels = np.arange(1.0, len(path) + 1), [f"state {state}" for state in range(portraits.k)]
-    return [
+    plots = [
         scatter((title, across, name), np.column_stack([places, values])[first:], path[first:], labels, has_ticks=True)
         for title, name, values, first in views
     ]
+    return [replace(plot, series=_all_of(labels, plot.series)) for plot in plots]
+
+
+def _all_of(labels: list[str], drawn: tuple[Dots, ...]) -> tuple[Dots, ...]:
+    """So that a state has one colour in every plot."""
+    by_label = {dots.label: dots for dots in drawn}
+    return tuple(by_label.get(label, Dots(label, (), ())) for label in labels)
 
 
 def _moves(path: Ints, steps: Steps, k: int) -> list[MatrixPlot]:
@@ -129,7 +136,8 @@ def _choice(study: Study) -> Chapter:
     method = (
         "Unless --k is given, it is the fewest states on which no more improve. More states improve on fewer if they "
         "lower the Bayesian information criterion (BIC) and also add to the memory: the gain from knowing the rows "
-        "before. A state that only fits the shape of the noise does the first, but not the second."
+        "before. A state that only fits the shape of the noise does the first, but not the second. "
+        "Nor may any two of the states work as well when joined."
     )
     k, tried = study.final.k, [{"k": t.k, "bic": t.bic, "memory": t.memory / t.n_steps} for t in study.trials]
     counts, plots = tuple(float(trial.k) for trial in study.trials), []

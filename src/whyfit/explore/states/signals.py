@@ -84,7 +84,7 @@ class Signals:
             return np.column_stack(symbols)
         points, is_blank = self.space.apply(numbers := X[:, self.numbers]), np.isnan(numbers)
         if self.projection:
-            points, is_blank = self.projection.apply(points), is_blank.all(axis=1, keepdims=True)
+            points, is_blank = self.projection.apply(points), np.asarray(is_blank.all(axis=1, keepdims=True))
         return np.column_stack([np.where(is_blank, np.nan, points), *symbols])
 
 

@@ -26,7 +26,7 @@ class Study:
     score: Estimate  # log likelihood per row
     baselines: dict[str, Estimate]
     leads: dict[str, Estimate]  # over each baseline
-    drift: Estimate  # the lead of autoregression over one state
+    drift: Estimate  # the lead of autoregression over itself without the rows before
     n_test: int
     is_by_sequence: bool
     has_numbers: bool
@@ -49,6 +49,9 @@ class Study:
                 "no_memory": without_memory(tested.chain.emissions, tested.shares, values[test.rows]),
                 "autoregression": autoregression.log_densities(fitter, some, ~is_test)[is_test],
             }
+            lagless = autoregression.log_densities(fitter, Steps(some.rows, np.ones(len(some), bool)), ~is_test)[
+                is_test
+            ]
         with stage("Fitting all rows"):
             trials = fitter.survey(k, earlier)
             final = trials[-1] if k else chosen(trials)
@@ -62,7 +65,7 @@ class Study:
             score=by_blocks(own, test),
             baselines={name: by_blocks(theirs, test) for name, theirs in rivals.items()},
             leads={name: by_blocks(own - theirs, test) for name, theirs in rivals.items()},
-            drift=by_blocks(rivals["autoregression"] - rivals["one_state"], test),
+            drift=by_blocks(rivals["autoregression"] - lagless, test),
             n_test=len(test),
             is_by_sequence=is_by_sequence,
             has_numbers=signals.n_numbers > 0,
