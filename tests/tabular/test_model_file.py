@@ -13,7 +13,7 @@ import safetensors.numpy
 from polars.testing import assert_frame_equal
 
 import whyfit
-from tests.fixtures.make import MODELS
+from tests.fixtures.make import MODELS, UNLABELLED
 from tests.tables import customers
 from whyfit import InputError
 from whyfit.core import modelfile
@@ -45,14 +45,14 @@ def load(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, *UNLABELLED])
 def test_a_model_from_an_earlier_version_predicts_as_it_did(name):
     model = whyfit.load(FIXTURES / f"{name}.whyfit")
     expected = pl.read_csv(FIXTURES / f"{name}.csv")
     assert_frame_equal(
         model.predict_table(FIXTURES / "table_rows.csv"),
         expected,
-        rel_tol=1e-5 if name.endswith(("svm", "portfolio")) else 1e-11,
+        rel_tol=1e-5 if name.endswith(("svm", "portfolio")) or name in UNLABELLED else 1e-11,
         abs_tol=0,
     )
     assert "Verdict" in model.diagnosis.to_html()
