@@ -11,7 +11,7 @@ from whyfit.core.kernel import kernel
 from whyfit.learners.links.counting import Company, Tally, fill_gram, keep_strongest, meet, strongest, tally_company
 from whyfit.learners.lists import Lists, Members
 
-K = dict(damping=0.5, base=100.0, drop=0.25, tail=1.0, beta=0.0, wd=1.0, prior=10.0)
+K = dict(damping=0.5, base=200.0, drop=0.75, tail=1.0, beta=0.0, wd=1.0, prior=10.0)
 
 
 def fit_links(lists: Lists, penalty: float = 1.0, n_links: int = 100, n_popular: int = 3000) -> Lists:
@@ -70,10 +70,11 @@ def _fill(
     for row in range(len(members)):
         item = first + row
         n_met = tally_company(company, item, tally)
+        regressed = popular[: len(popular) * (ranks[item] >= 0)]
+        for other in regressed:
+            n_met = meet(tally, n_met, other, np.float32(1))
         for other in tally.met[:n_met]:
             tally.sums[other] *= leaving[item] * arriving[other]
-        if ranks[item] >= 0:
-            for rank, other in enumerate(popular):
-                n_met = meet(tally, n_met, other, np.float32(1))
-                tally.sums[other] = weights[ranks[item], rank]
+        for rank, other in enumerate(regressed):
+            tally.sums[other] = weights[ranks[item], rank]
         keep_strongest(tally, n_met, item, members[row], values[row])
