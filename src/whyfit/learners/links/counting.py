@@ -8,7 +8,7 @@ import numpy as np
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Floats, Ints, Singles
 from whyfit.core.errors import check_whole
-from whyfit.core.kernel import helper, inlined, kernel
+from whyfit.core.kernel import helper, inlined
 from whyfit.learners.lists import Lists, Members
 from whyfit.learners.neighbors import heap
 
@@ -105,14 +105,3 @@ def keep_strongest(tally: Tally, n_met: int, item: int, members: Members, values
             members[place], values[place] = other, tally.sums[other]
     for other in tally.met[:n_met]:
         tally.sums[other] = 0
-
-
-@kernel
-def fill_gram(company: Company, gram: Singles, start: int, stop: int) -> None:
-    """Add the weight of the lists that two items share to these rows of `(n_items, n_items)`."""
-    for item in range(start, stop):
-        row = gram[item]
-        for user in company.users[company.item_starts[item] : company.item_starts[item + 1]]:
-            weight = company.weights[user]
-            for other in company.items[company.starts[user] : company.starts[user + 1]]:
-                row[np.uint32(other)] += weight
