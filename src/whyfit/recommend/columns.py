@@ -40,7 +40,8 @@ class Tags:
             if text.str.contains(separator, literal=True).sum() <= len(text) / 20:
                 continue
             tags = _split(text.unique(), separator)["tag"]
-            if tags.is_duplicated().sum() >= len(tags) / 2 > 0:
+            is_prose = separator == "," and tags.n_unique() > text.n_unique()
+            if tags.is_duplicated().sum() >= len(tags) / 2 > 0 and not is_prose:
                 counts = _split(text, separator)["tag"].value_counts().filter(pl.col("count") > 1)
                 ranked = counts.sort("count", "tag", descending=[True, False])["tag"]
                 return Tags(text.name, separator, tuple(ranked.head(min(_MOST_TAGS, _TAG_CELLS // len(text) + 1))))
@@ -79,12 +80,11 @@ class Columns:
         parts = [each.flags(categories.as_text(cells.frame[each.name])) for each in tags]
         try:
             columns, _, typed = schema.usable(rest, aside, types, "learn from", reading, notes)
-            X = (fitted := Encoder.fit(columns, typed, rest.frame)).transform(typed)
-            encoder, space = fitted, _space(X, fitted, cells)
-            parts.insert(0, space.apply(X))
+            encoder, space, points = _fit_space(Encoder.fit(columns, typed, rest.frame), typed, cells)
+            parts.insert(0, points)
         except InputError as error:
             if not tags:
-                raise InputError(str(error).partition(" --type")[0]) from error
+                raise InputError(str(error).partition(" --type")[0]) from error  # a side table has no such option
         used = {column.name for column in encoder.columns} | {*dated, *(each.name for each in tags)}
         names = tuple(name for name in cells.frame.columns if name in used)
         return Columns(names, tuple(tags), tuple(dated), encoder, space), np.hstack(parts)
@@ -126,12 +126,17 @@ def _survey(cells: Cells, names: list[str], reading: Reading) -> tuple[list[Tags
     return tags, titles, dated
 
 
-def _space(X: Floats, encoder: Encoder, cells: Cells) -> Space:
+def _fit_space(encoder: Encoder, typed: pl.DataFrame, cells: Cells) -> tuple[Encoder, Space, Floats]:
+    """The encoder loses the columns that give no axis, so that new rows need not have them."""
     try:
-        return Space.fit(X, encoder, _MOST_SKEW, clips=True)
+        space = Space.fit(X := encoder.transform(typed), encoder, _MOST_SKEW, clips=True)
     except InputError as error:
         names = listing([column.name for column in encoder.columns])
         raise InputError(f"{cells.name} has no column to learn from: no value or word recurs in {names}.") from error
+    features = tuple(encoder.features[owner] for owner in np.unique(space.owners(encoder)))
+    if len(features) < len(encoder.features):
+        return _fit_space(replace(encoder, features=features), typed, cells)
+    return encoder, space, space.apply(X)
 
 
 def _mostly(text: pl.Series, pattern: str) -> bool:

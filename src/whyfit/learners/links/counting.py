@@ -65,8 +65,7 @@ def strongest(n_items: int, n_links: int, fill: Callable[[Tally, int, Members, S
         return is_link.sum(axis=1), members[is_link], values[is_link]
 
     parts: list[Array] = [
-        np.concatenate(part)
-        for part in zip(*threads.each(block, range(0, n_items or 1, _ITEMS_AT_ONCE)), strict=True)
+        np.concatenate(part) for part in zip(*threads.each(block, range(0, n_items or 1, _ITEMS_AT_ONCE)), strict=True)
     ]
     return Lists(np.append(0, parts[0].cumsum()), parts[1], parts[2], n_items)
 

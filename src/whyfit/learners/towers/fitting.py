@@ -19,10 +19,10 @@ from whyfit.learners.towers.inputs import N_SUMMARIES, Scale
 from whyfit.learners.towers.model import Loss, Tower, Towers, base_score, check_rows, histories_of
 
 _ADAMW = Optimiser.named("adamw", memory=0.99)
-_N_HIDDEN, _RATE, _DECAY, _DROPOUT = 64, 0.01, 0.1, 0.1
+_N_HIDDEN, _RATE, _DECAY, _DROPOUT = 64, 0.007, 0.1, 0.3
 _QUIET_START = 0.3  # of the last layer's usual weights
-_FEWEST_STEPS, _MOST_STEPS, _USUAL_WIDTH = 300, 3000, 200
-_N_CHECKS, _PATIENCE, _CHECKED_BATCHES = 20, 4, 6
+_FEWEST_STEPS, _MOST_STEPS, _USUAL_WIDTH = 400, 3000, 200
+_N_CHECKS, _PATIENCE, _CHECKED_BATCHES = 20, 6, 6
 _HELD, _ENOUGH = 0.1, 100  # the share held back, if there are so many items or users
 
 
@@ -45,7 +45,7 @@ def fit_towers(
     _check(lists, item_X, user_X, loss, size)
     if n_steps is None:
         most = _MOST_STEPS * min(1, _USUAL_WIDTH / (item_X.shape[1] + user_X.shape[1]))
-        n_steps = int(max(min(1.5 * len(lists.members) ** 0.5, most), _FEWEST_STEPS))
+        n_steps = int(max(min(2.5 * len(lists.members) ** 0.5, most), _FEWEST_STEPS))
     check_whole("n_steps", n_steps, 1)
     item_scale, user_scale, random = Scale.fit(item_X), Scale.fit(user_X), np.random.default_rng(seed)
     with np.errstate(invalid="ignore"):
