@@ -69,7 +69,7 @@ def test_each_tag_gets_a_flag(write):
         [f"{row % 8},{row % 7}" for row in ROWS],
         [f"Jan {row % 9 + 1}, {2000 + row % 7}" for row in ROWS],
         [["Paris, France", "Rome, Italy"][row % 2] for row in ROWS],
-        [f"Well, a{row} was b{row}, I think" for row in ROWS],
+        [f"Well, a{row} was {['good', 'bad'][row % 2]}, I think" for row in ROWS],
     ],
 )
 def test_other_commas_make_no_tags(values):

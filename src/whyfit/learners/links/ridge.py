@@ -98,7 +98,7 @@ def _fill(
         item = first + row
         n_met, regressed = tally_company(company, item, tally), popular[: len(popular) * (ranks[item] >= 0)]
         for other in regressed:
-            n_met = meet(tally, n_met, other, np.float32(1))
+            n_met = meet(tally, n_met, other, 1.0)
         for other in tally.met[:n_met]:
             tally.sums[other] *= shares[item]
         for rank, other in enumerate(regressed):
