@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from whyfit.core import threads
+from whyfit.core import blas, threads
 from whyfit.core.arrays import Floats, Ints, Singles
 from whyfit.core.errors import InputError, check_whole
 from whyfit.core.kernel import kernel
@@ -59,10 +59,11 @@ def _regress(lists: Lists, penalty: float) -> Singles:
     threads.each(partial(_fill_gram, company, gram), range(0, n_items, _ROWS_AT_ONCE))
     own = gram.diagonal().astype(np.float64)
     np.fill_diagonal(gram, own + penalty * (_RIDGE * own.sum() / len(lists.members) + _OWN_RIDGE * own))
-    factor, failure = lapack.spotrf(gram.T, overwrite_a=True)
-    if failure:
-        raise InputError(f"Some items are too alike for a penalty of {penalty:g}. Raise it.")
-    inverse: Singles = np.ascontiguousarray(lapack.spotri(factor, overwrite_c=True)[0].T)
+    with blas.one_thread():  # on several, the rounding depends on their number, and busy cores stall them all
+        factor, failure = lapack.spotrf(gram.T, overwrite_a=True)
+        if failure:
+            raise InputError(f"Some items are too alike for a penalty of {penalty:g}. Raise it.")
+        inverse: Singles = np.ascontiguousarray(lapack.spotri(factor, overwrite_c=True)[0].T)
     diagonal = inverse.diagonal().copy()
     for first in range(0, n_items, _ROWS_AT_ONCE):  # LAPACK leaves zeros above the diagonal
         rows = slice(first, first + _ROWS_AT_ONCE)
