@@ -6,6 +6,7 @@ from whyfit.core.errors import InputError
 from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
+    from whyfit import recommend
     from whyfit.api import load, read_table
     from whyfit.explore.anomalies.detecting import anomalies
     from whyfit.explore.baskets.mining import baskets
@@ -32,6 +33,7 @@ __all__ = [
     "map",
     "mistakes",
     "read_table",
+    "recommend",
     "states",
     "tags",
     "train",
@@ -50,6 +52,7 @@ __getattr__ = exports(
         "map": "whyfit.explore.maps.drawing",
         "mistakes": "whyfit.tabular.mistakes",
         "read_table": "whyfit.api",
+        "recommend": "whyfit.recommend",
         "states": "whyfit.explore.states.finding",
         "tags": "whyfit.tabular.mistakes",
         "train": "whyfit.tabular.training",

@@ -17,6 +17,7 @@ _JOBS = {  # the class that each job's file holds
     "clusters": "whyfit.explore.clusters.model:ClusterModel",
     "anomalies": "whyfit.explore.anomalies.model:AnomalyModel",
     "components": "whyfit.explore.maps.model:ComponentModel",
+    "recommendations": "whyfit.recommend.model:Recommender",
     "states": "whyfit.explore.states.model:StateModel",
 }
 

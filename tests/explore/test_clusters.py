@@ -126,6 +126,38 @@ def test_evaluate_gives_scikit_learns_silhouette():
     assert model.evaluate(table).score.value == pytest.approx(oracle, abs=1e-4)
 
 
+@pytest.mark.parametrize("n_far", [30, 50, 100])
+def test_a_small_far_cluster_is_not_taken_for_skew(n_far):
+    X = np.random.default_rng(n_far).normal(size=(1_000, 3))
+    X[:n_far, 0] += 12
+    model = whyfit.cluster(table := planted.as_table(X))
+    assert np.array_equal(model.predict(table), np.arange(1_000) < n_far)
+    assert model.diagnosis.verdict == "good"
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2])
+@pytest.mark.parametrize("gap", [0, 7])
+def test_blanks_make_no_clusters_of_their_own(share, gap):
+    random = np.random.default_rng(0)
+    labels = random.integers(3, size=1_200)
+    X = gap * np.eye(3)[labels] + random.normal(size=(1_200, 3))
+    X[random.random(X.shape) < share] = np.nan
+    model, is_telling = whyfit.cluster(table := planted.as_table(X)), np.isnan(X).sum(axis=1) < 2
+    assert model.diagnosis.details["groups"] == (3 if gap else 1)
+    assert not gap or metrics.adjusted_rand_score(labels[is_telling], model.predict(table)[is_telling]) > 0.97
+
+
+def test_a_cluster_of_one_row_is_said_to_give_it_away():
+    model = whyfit.cluster({"x": [*np.linspace(0, 1, 14), 90.5], "y": [*np.linspace(0, 1, 14) ** 2, -7.5]}, k=2)
+    assert any("may give them away" in note for note in model.diagnosis.notes)
+
+
+@pytest.mark.parametrize("scale", [1e-310, 1e160])
+def test_a_column_beyond_the_floats_range_does_no_harm(scale):
+    table = customers()[1].with_columns(odd=np.random.default_rng(0).normal(size=900) * scale)
+    assert whyfit.cluster(table).k == 3
+
+
 def test_bent_groups_lead_to_dbscan():
     X, y = datasets.make_moons(800, noise=0.05, random_state=0)
     table = planted.as_table(X)

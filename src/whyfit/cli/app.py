@@ -17,6 +17,7 @@ from whyfit.cli import (
     maps,
     models,
     monitoring,
+    recommend,
     serving,
     states,
     tables,
@@ -40,6 +41,7 @@ for command in (
     *(tables.inspect, tables.demo),
 ):
     app.command("map" if command is maps.draw_map else None)(command)
+app.add_typer(recommend.commands, name="recommend")
 app.add_typer(serving.models, name="models")
 
 

@@ -57,7 +57,7 @@ class Action:
     examples: Sequence[Json]  # requests that reach all of its kernels; the first has one row
     is_plain: Callable[[Any], bool] = lambda request: False  # whether each row costs no more than that one
     labels: Labels | None = None
-    is_logged: bool = False  # at most one action is; its answer has `predictions`, and only it can have labels
+    logged: str | None = None  # the key of the answer that a log keeps. One action has it, and only that one has labels
 
 
 class Actor(Protocol):

@@ -24,7 +24,9 @@ def declare(model: Explorer) -> dict[str, Action]:
     schemas = {key: _schema(values) for key, values in model.served(np.zeros((1, len(model.encoder.owners)))).items()}
     examples = [*requests.examples, {"rows": [requests.example] * (FEW_ROWS + 1)}]
     summary = f"Apply the model of {model.job} to each row"
-    return {"predict": Action(summary, requests.kind, predict, schemas, examples, requests.is_plain, is_logged=True)}
+    return {
+        "predict": Action(summary, requests.kind, predict, schemas, examples, requests.is_plain, logged="predictions")
+    }
 
 
 def _schema(value: Any) -> Json:

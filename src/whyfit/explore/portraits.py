@@ -10,6 +10,7 @@ import numpy as np
 from whyfit.core.arrays import Floats, Ints
 from whyfit.data.splits import at_most
 from whyfit.explore.space import Space
+from whyfit.features.dense import HUGE
 from whyfit.features.encoding import Encoder
 from whyfit.report.sections import Bar, BarPlot, Table
 from whyfit.report.text import figure, short
@@ -123,7 +124,7 @@ class Portraits:
 
     def _known(self, owner: int, rows: np.ndarray) -> Floats:
         values = self.X[rows, np.searchsorted(self.encoder.owners, owner)]
-        return np.asarray(values[np.isfinite(values)])
+        return np.asarray(values[np.abs(values) < HUGE])
 
     def _typical(self, owner: int, rows: np.ndarray) -> Any:
         feature, known = self.encoder.features[owner], self._known(owner, rows)

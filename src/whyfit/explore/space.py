@@ -20,6 +20,7 @@ from whyfit.report.text import short
 BEND = np.dtype([("source", np.int64), ("anchor", np.float64), ("softness", np.float64)])
 
 _MOST_FLAGS, _N_QUANTILES = 40, 400
+_LEANING = 0.18  # a log-normal with a skewness of 2 has 0.23
 _TAIL, _MARGIN = 0.005, 0.25  # of the rows; of the range between the two tails
 
 
@@ -55,8 +56,8 @@ class Space:
                 if variance := sum(X[:, word].var() for word in words):
                     flags += [_flag(word, 1.0) for word in words]
                     weights += [variance**-0.5] * len(words)
-            elif len(known := np.sort(X[np.abs(X[:, first]) < HUGE, first])) and known[0] < known[-1]:
-                if kind == "number" and (bend := bend_for(known, most_skew)):
+            elif len(known := np.sort(X[np.abs(X[:, first]) < HUGE, first])) and np.ptp(known) > 1 / HUGE**3:
+                if kind == "number" and _leans(known) and (bend := bend_for(known, most_skew)):
                     bends.append((first, *bend))
                     known = np.arcsinh((known - bend[0]) / bend[1])
                 numbers.append(_number(first, known, clips))
@@ -126,6 +127,12 @@ def bend_for(ascending: Floats, most_skew: float) -> tuple[float, float] | None:
     shapes = np.vstack([normal, (values - anchor) / gaps.max(), np.arcsinh((values - anchor) / softnesses[:, None])])
     plain, *misfits = 1 - np.corrcoef(shapes)[0, 1:] ** 2
     return (anchor, float(softnesses[np.argmin(misfits)])) if min(misfits) < plain / 2 else None
+
+
+def _leans(ascending: Floats) -> bool:
+    """Whether the middle of a column is skewed too. A small, far group skews only its tail, and must stay far."""
+    low, middle, high = ascending[np.array([1, 2.5, 4]).dot(len(ascending) / 5).astype(int)]
+    return bool(abs(high + low - 2 * middle) >= _LEANING * (high - low))
 
 
 def _number(source: int, ascending: Floats, clips: bool) -> tuple[float, ...]:

@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whyfit.core import threads
-from whyfit.core.arrays import Ints
 from whyfit.core.metrics import PROBABILITY_FLOOR
 from whyfit.learners.factors.explicit import fit_likes, fit_ratings
 from whyfit.learners.factors.implicit import fit_implicit
 from whyfit.learners.factors.model import Factors
 from whyfit.learners.factors.ranking import fit_ranking
-from whyfit.learners.factors.search import Catalogue
 from whyfit.learners.links.followers import fit_followers
 from whyfit.learners.links.ridge import fit_links
 from whyfit.learners.lists import Lists
@@ -22,12 +20,17 @@ from whyfit.learners.towers.model import Loss
 from whyfit.recommend.content import Embedded, Side
 from whyfit.recommend.events import Feedback
 from whyfit.recommend.sources import Sources
-from whyfit.recommend.splits import Split, subset
-from whyfit.recommend.trials import Wanted
+from whyfit.recommend.splits import Split, rated, subset
+from whyfit.recommend.trials import TUNING_K, Wanted
 
 Settings = dict[str, Any]
 
-_FITS: dict[str, Callable[..., Factors]] = {"ALS": fit_implicit, "ranking": fit_ranking, "ratings": fit_ratings, "likes": fit_likes}
+_FITS: dict[str, Callable[..., Factors]] = {
+    "ALS": fit_implicit,
+    "ranking": fit_ranking,
+    "ratings": fit_ratings,
+    "likes": fit_likes,
+}
 # Each dial starts from its first value.
 _DIALS: dict[str, dict[str, Sequence[float]]] = {
     "ALS": {"penalty": (0.5, 0.15, 1.5), "confidence": (3.0, 1.0, 10.0), "size": (64, 16, 32, 128)},
@@ -37,7 +40,6 @@ _DIALS: dict[str, dict[str, Sequence[float]]] = {
 }
 _TRIED_PAIRS = 12_000_000  # in all of one kind's trials
 _N_STAND_INS = 24
-_K = 20
 
 
 class Tried(NamedTuple):
@@ -59,20 +61,27 @@ class Recipe:
 
     def choose(self, split: Split) -> tuple["Recipe", Sources]:
         wanted, chosen = Wanted.of(split.after, self.feedback), self.chosen(split.before)
-        rated, later = _rated(split.before), _rated(split.after)
+        given, later = rated(split.before), rated(split.after)
 
         def of_lists(factors: Factors) -> float:
-            catalogue = Catalogue(factors.items, factors.item_biases)
-            return wanted.ndcg(catalogue.top_many(factors.users[wanted.users], _K, split.before, wanted.users))
+            return float(wanted.metrics(wanted.by_factors(factors, split.before, TUNING_K))["ndcg"].mean())
 
         def of_ratings(factors: Factors) -> float:
             misses = np.abs(factors.predict(later.owners, later.members) - later.values)
             is_likes = self.feedback.kind == "likes"
-            return float(np.log(np.maximum(1 - misses, PROBABILITY_FLOOR)).mean() if is_likes else -np.sqrt(np.square(misses).mean()))
+            return float(
+                np.log(np.maximum(1 - misses, PROBABILITY_FLOOR)).mean()
+                if is_likes
+                else -np.sqrt(np.square(misses).mean())
+            )
 
         tried = list[Tried]()
-        factors = max((self._tune(kind, chosen, of_lists, tried) for kind in ("ALS", "ranking")), key=lambda own: own[0])[1]
-        ratings = None if self.feedback.kind == "clicks" else self._tune(self.feedback.kind, rated, of_ratings, tried)[1]
+        factors = max(
+            (self._tune(kind, chosen, of_lists, tried) for kind in ("ALS", "ranking")), key=lambda own: own[0]
+        )[1]
+        ratings = (
+            None if self.feedback.kind == "clicks" else self._tune(self.feedback.kind, given, of_ratings, tried)[1]
+        )
         items = self.items or (self.users and Side(None, np.ascontiguousarray(factors.items[:, :_N_STAND_INS])))
         recipe = replace(self, items=items, tried=tuple(tried))
         return recipe, recipe._around(split.before, factors, ratings, None)
@@ -82,7 +91,7 @@ class Recipe:
 
     def fit(self, histories: Lists, earlier: Sources) -> Sources:
         """The towers stay as they were: they know the columns, not the users."""
-        ratings = None if earlier.ratings is None else self._again(self.best(self.feedback.kind), _rated(histories))
+        ratings = None if earlier.ratings is None else self._again(self.best(self.feedback.kind), rated(histories))
         return self._around(histories, self.factors(histories), ratings, earlier.towers)
 
     def factors(self, histories: Lists) -> Factors:
@@ -96,8 +105,10 @@ class Recipe:
     def embedded(self, histories: Lists, loss: Loss, earlier: Embedded | None) -> Embedded | None:
         if self.items is None:
             return None
-        lists, of_users = self.chosen(histories) if loss == "ranking" else _rated(histories), self.users and self.users.X
-        towers = earlier.towers if earlier else fit_towers(lists, self.items.filled, of_users, loss=loss, seed=self.seed)
+        lists, of_users = self.chosen(histories) if loss == "ranking" else rated(histories), self.users and self.users.X
+        towers = (
+            earlier.towers if earlier else fit_towers(lists, self.items.filled, of_users, loss=loss, seed=self.seed)
+        )
         return Embedded.of(towers, lists, self.items, self.users)
 
     def _again(self, tried: Tried, lists: Lists) -> Factors:
@@ -105,12 +116,20 @@ class Recipe:
 
     def _around(self, histories: Lists, factors: Factors, ratings: Factors | None, earlier: Embedded | None) -> Sources:
         chosen = self.chosen(histories)
-        followers, towers = fit_followers(chosen) if self.is_timed else None, self.embedded(histories, "ranking", earlier)
+        followers, towers = (
+            fit_followers(chosen) if self.is_timed else None,
+            self.embedded(histories, "ranking", earlier),
+        )
         return Sources(histories, self.feedback, factors, fit_links(chosen), followers, ratings, towers)
 
-    def _tune(self, kind: str, lists: Lists, score: Callable[[Factors], float], tried: list[Tried]) -> tuple[float, Factors]:
+    def _tune(
+        self, kind: str, lists: Lists, score: Callable[[Factors], float], tried: list[Tried]
+    ) -> tuple[float, Factors]:
         """One dial after another, for as many trials as the data's size allows."""
-        settings, n_left = {name: values[0] for name, values in _DIALS[kind].items()}, _TRIED_PAIRS // len(lists.members)
+        settings, n_left = (
+            {name: values[0] for name, values in _DIALS[kind].items()},
+            _TRIED_PAIRS // len(lists.members),
+        )
 
         def attempt(settings: Settings) -> tuple[Tried, Factors]:
             factors = self._again(Tried(kind, settings, 0.0), lists)
@@ -124,8 +143,3 @@ class Recipe:
             tried += [own for own, _ in found]
             best = max([best, *found], key=lambda own: own[0].score)
         return best[0].score, best[1]
-
-
-def _rated(histories: Lists) -> Lists:
-    is_rated = ~np.isnan(histories.values)
-    return histories if is_rated.all() else subset(histories, is_rated)

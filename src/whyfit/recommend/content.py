@@ -1,14 +1,18 @@
 """What the tables of users and items say, and the towers that learn from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints, Singles, require
-from whyfit.core.errors import InputError, counted
+from whyfit.core.errors import InputError, counted, listing
 from whyfit.core.notes import Notes
 from whyfit.data.cells import Cells, Reading
+from whyfit.data.keys import Keys
+from whyfit.data.reading import read_cells
 from whyfit.learners.factors.search import Catalogue
 from whyfit.learners.lists import Lists
 from whyfit.learners.towers.model import Towers
@@ -45,10 +49,15 @@ class Side:
         """With the mean for a row that is not known."""
         return self.X if self.is_known.all() else np.where(self.is_known[:, None], self.X, np.nanmean(self.X, axis=0))
 
-    def of_new(self, cells: Cells, what: str) -> Floats:
-        if self.columns is None:
-            raise InputError(f"The model was trained without --{what}, so it cannot use their columns.")
-        return self.columns.apply(cells, {}, Notes())
+    @staticmethod
+    def row_for(side: "Side | None", cells: Mapping[str, Any], option: str, notes: Notes) -> Floats:
+        """For a new user or item. A column that it lacks is blank."""
+        if side is None or side.columns is None:
+            raise InputError(f"The model was trained without --{option}, so it cannot use their columns.")
+        (row,) = Keys(side.columns.names, ()).matched([dict(cells)], notes)
+        if all(value is None for value in row.values()):
+            raise InputError(f"The columns must have some of {listing(side.columns.names)}.")
+        return np.asarray(side.columns.apply(read_cells([row], {}, notes), {}, notes)[0])
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,9 @@ class Embedded:
 
     @staticmethod
     def of(towers: Towers, lists: Lists, items: Side, users: Side | None) -> "Embedded":
-        return Embedded(towers, towers.embed_users(lists, items.filled, users and users.X), towers.embed_items(items.filled))
+        return Embedded(
+            towers, towers.embed_users(lists, items.filled, users and users.X), towers.embed_items(items.filled)
+        )
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -75,7 +86,12 @@ class Embedded:
     def average_user(self) -> Singles:
         return np.asarray(self.users.mean(axis=0))
 
+    @cached_property
+    def average_item(self) -> Singles:
+        return np.asarray(self.items.mean(axis=0))
+
     def scores(self, users: Ints, items: Ints) -> Floats:
-        """For pairs; NaN where one of the two is unknown."""
-        scores = np.einsum("ij,ij->i", self.users[users], self.items[items]).astype(np.float64)
-        return np.where((users == UNKNOWN) | (items == UNKNOWN), np.nan, scores)
+        """For pairs. The average user or item stands for an unknown one."""
+        left, right = self.users[users], self.items[items]
+        left[users == UNKNOWN], right[items == UNKNOWN] = self.average_user, self.average_item
+        return np.asarray(np.einsum("ij,ij->i", left, right), np.float64)

@@ -1,5 +1,6 @@
 """From a table of ratings or clicks to each user's history."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from whyfit.data import categories, schema
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.numbers import MISSING_WORDS
 from whyfit.learners.lists import Lists
-from whyfit.recommend.ids import UNKNOWN, Ids
+from whyfit.recommend.ids import UNKNOWN
 
 Kind = Literal["ratings", "likes", "clicks"]
 
@@ -45,9 +46,7 @@ class Feedback:
             notes.add(f"{name!r} has no two different values, so each row counts as a click.")
             return Feedback("clicks")
         if not values.dtype.is_numeric():
-            raise InputError(
-                f"--rating needs numbers, or two values such as yes and no, but {name!r} has {listing(sorted(words), 5)}."
-            )
+            raise InputError(f"--rating needs numbers, or yes and no, but {name!r} has {listing(sorted(words), 5)}.")
         least, most = np.nanmin(numbers := values.cast(pl.Float64).to_numpy()), np.nanmax(numbers)
         if not -_LARGEST < least < most < _LARGEST:
             raise InputError(f"{name!r} has ratings from {least:g} to {most:g}. Correct those beyond {_LARGEST:g}.")
@@ -62,6 +61,19 @@ class Feedback:
             return typed.cast(pl.Float64).to_numpy()
         words, meanings = _words(typed), dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
         return words.replace_strict(meanings, default=None, return_dtype=pl.Float64).to_numpy()
+
+    def value_of(self, given: object) -> float:
+        """Of one rating, as `values` reads it."""
+        if given is None or self.kind == "clicks":
+            return np.nan
+        word = str(given).strip().lower().removesuffix(".0")
+        with suppress(ValueError):
+            if self.kind == "ratings" and self.least <= (value := float(word)) <= self.most:
+                return value
+        if self.kind == "likes" and word in _YES | _NO:
+            return float(word in _YES)
+        wanted = "1 or 0" if self.kind == "likes" else f"a number from {self.least:g} to {self.most:g}"
+        raise InputError(f"A rating must be {wanted}, not {str(given)[:40]!r}.")
 
     def is_liked(self, values: Array) -> Mask:
         """An item that was chosen and not rated counts as liked."""
@@ -88,18 +100,18 @@ class Events(NamedTuple):
     def take(self, rows: Ints | Mask) -> "Events":
         return Events(*(None if own is None else own[rows] for own in self))  # type: ignore[arg-type]
 
-    def histories(self, users: Ids, items: Ids, seed: int, notes: Notes) -> Lists:
+    def histories(self, n_users: int, n_items: int, seed: int, notes: Notes) -> Lists:
         """Each user's items from first to last. Those at one time, or without any, are shuffled."""
-        pairs = self.users * len(items) + self.items
+        pairs = self.users * n_items + self.items
         frame = pl.DataFrame({"pair": pairs, "value": self.values.astype(np.float32)})
         frame = frame.with_columns(time=pl.lit(0, pl.Int8) if self.times is None else pl.Series(self.times))
         if n_repeated := len(frame) - frame["pair"].n_unique():
             notes.add(f"Found {counted(n_repeated, 'row')} with the user and item of another; the latest counts.")
             frame = frame.sort(pl.col("value").is_not_nan(), "time", maintain_order=True).unique("pair", keep="last")
         pairs = frame["pair"].to_numpy()
-        frame = frame.with_columns(user=pairs // len(items), draw=_scrambled(pairs, seed)).sort("user", "time", "draw")
-        owners, members = np.divmod(frame["pair"].to_numpy(), len(items))
-        return Lists.of(owners, members, frame["value"].to_numpy(), len(users), len(items))
+        frame = frame.with_columns(user=pairs // n_items, draw=_scrambled(pairs, seed)).sort("user", "time", "draw")
+        owners, members = np.divmod(frame["pair"].to_numpy(), n_items)
+        return Lists.of(owners, members, frame["value"].to_numpy(), n_users, n_items)
 
 
 def read_events(
@@ -117,7 +129,7 @@ def read_events(
         notes.add(f"Left out {n_rows} without a user or an item, first in {first}.")
     values = feedback.values(cells, reading, notes)[rows]
     if feedback.column and (n_blank := int(np.isnan(values).sum())):
-        notes.add(f"Found {counted(n_blank, 'row')} without a rating. Their items count as seen and liked, but not as rated.")
+        notes.add(f"Found {counted(n_blank, 'row')} without a rating. Each counts as a click.")
     times = None if time is None else schema.times_of(cells, time, None, rows, reading).to_physical().to_numpy()
     return Events(ids[0][rows], ids[1][rows], values, times)
 

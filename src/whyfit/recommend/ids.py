@@ -1,7 +1,6 @@
 """The user's own ids of users or items, and the numbers that stand for them."""
 
 import re
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -118,5 +117,3 @@ def _as_numbers(text: pl.Series) -> pl.Series:
     if not (is_whole.any() and text.filter(~is_whole).drop_nulls().str.to_lowercase().is_in(MISSING_WORDS).all()):
         return text
     return text.str.replace(r"\.0+$", "").cast(pl.Int64, strict=False)
-
-

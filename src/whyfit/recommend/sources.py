@@ -1,5 +1,6 @@
 """The first stage: models that each name some candidates for a user, and say what they think of all of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -35,6 +36,10 @@ class Opinions(NamedTuple):
     scores: dict[str, Array]  # by source
     X: Floats  # for the ranker
 
+    def order(self, scores: Array) -> Ints:
+        """From the best to the worst. The factors break ties."""
+        return np.lexsort((-self.scores["factors"], -scores))
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -57,6 +62,20 @@ class Sources:
     def names(self) -> list[str]:
         optional = {"recent": self.followers, "ratings": self.ratings, "towers": self.towers}
         return [name for name in _SHARES if optional.get(name, True)]
+
+    @property
+    def n_columns(self) -> int:
+        """Of the opinions."""
+        return 2 * self._n_scores + 7
+
+    @property
+    def blended(self) -> Ints:
+        """The columns whose effect is nearly linear: the standings, the item's fame and its alikeness."""
+        return np.append(np.arange(self._n_scores, 2 * self._n_scores + 1), 2 * self._n_scores + 3)
+
+    @property
+    def _n_scores(self) -> int:
+        return len(self.names) + 2 * bool(self.followers)
 
     @cached_property
     def counts(self) -> Floats:
@@ -85,7 +104,7 @@ class Sources:
         first = self._by_fans[: k + len(seen)]
         return np.asarray(first[~self._marked(seen)[first]][:k])
 
-    def opinions(self, taste: Taste, asked: list[str], n_candidates: int, least: int = 0) -> Opinions:
+    def opinions(self, taste: Taste, asked: Sequence[str], n_candidates: int, least: int = 0) -> Opinions:
         """Of the unseen items that the `asked` sources name: about `n_candidates`, and `least` if there are so many."""
         sums = self._sums(taste)
         is_seen, n_each = self._marked(taste.items), n_candidates / sum(_SHARES[name] for name in asked)
@@ -117,7 +136,9 @@ class Sources:
             return self.towers.catalogue.top(taste.tower_vector, k, taste.items)[0]
         if name == "ratings":
             return self._by_rating.top(taste.rating_vector, k, taste.items)[0]
-        return self._by_factors.top(taste.vector, k, taste.items)[0] if name == "factors" else self.popular(k, taste.items)
+        return (
+            self._by_factors.top(taste.vector, k, taste.items)[0] if name == "factors" else self.popular(k, taste.items)
+        )
 
     def _scores(self, taste: Taste, sums: dict[str, Singles], items: Ints) -> dict[str, Array]:
         def products(vectors: Singles, vector: Singles | None) -> Singles:

@@ -31,6 +31,6 @@ def subset(lists: Lists, is_kept: Mask) -> Lists:
     return Lists(kept.searchsorted(lists.starts), lists.members[kept], lists.values[kept], lists.n_members)
 
 
-def shuffled(lists: Lists, seed: int) -> Lists:
-    order = np.random.default_rng(seed).permutation(len(lists.members))
-    return Lists.of(lists.owners[order], lists.members[order], lists.values[order], lists.n_owners, lists.n_members)
+def rated(histories: Lists) -> Lists:
+    is_rated = ~np.isnan(histories.values)
+    return histories if is_rated.all() else subset(histories, is_rated)

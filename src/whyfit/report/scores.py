@@ -6,16 +6,19 @@ from typing import Any
 from whyfit.core.errors import counted
 from whyfit.core.intervals import Estimate
 from whyfit.core.metrics import METRICS
+from whyfit.core.ranking import TITLES
 from whyfit.report import text
 from whyfit.report.diagnosis import as_json
 from whyfit.report.sections import Table
 
 
+def title_of(metric: str) -> str:
+    return METRICS[metric].title if metric in METRICS else TITLES.get(metric, metric.replace("_", " "))
+
+
 def as_table(metrics: dict[str, Estimate]) -> Table:
-    titles = (METRICS[name].title if name in METRICS else name.replace("_", " ") for name in metrics)
-    return Table(
-        ("metric", "value (95% interval)"), tuple(zip(titles, map(text.with_interval, metrics.values()), strict=True))
-    )
+    rows = ((title_of(name), text.with_interval(estimate)) for name, estimate in metrics.items())
+    return Table(("metric", "value (95% interval)"), tuple(rows))
 
 
 @dataclass(frozen=True, repr=False)

@@ -55,7 +55,7 @@ def build(live: Live, shared: Shared) -> FastAPI:
 
     for name, action in live.model.actions.items():
         gives = action.answer_schemas | {"warnings": array_of(_TEXT), "version": _TEXT}
-        if action.is_logged and shared.recorder:
+        if action.logged and shared.recorder:
             gives["ids"] = array_of(_TEXT) | {"type": ["array", "null"]}
         if action.labels and shared.recorder:
             row = object_of({"id": _TEXT, "label": action.labels.schema}, required=["id", "label"])
@@ -101,9 +101,9 @@ class _Routes:
             answer = action.answer(request, notes)
         else:
             answer = await shared.lanes.run(name, n_bytes, partial(action.answer, request, notes))
-        if action.is_logged and shared.recorder:
+        if action.logged and shared.recorder:
             try:
-                answer["ids"] = await shared.recorder.add_rows(request.rows, answer["predictions"], self.version)
+                answer["ids"] = await shared.recorder.add_rows(request.rows, answer[action.logged], self.version)
             except sqlite3.Error as error:  # a full disk must not stop the predictions
                 answer["ids"] = None
                 notes.add(self._log_failed(error))

@@ -45,7 +45,7 @@ def declare(models: Sequence[TableModel], explain: Callable[[list[Typed], object
             [*requests.examples, {"rows": [requests.example] * (FEW_ROWS + 1)}],
             requests.is_plain,
             Labels(truth, lambda labels: _read_labels(targets, labels)),
-            is_logged=True,
+            logged="predictions",
         ),
         "explain": Action(
             "Say how much each column adds to each row's prediction",

@@ -5,20 +5,23 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Unpack, get_args
 
+import numpy as np
+
 from whyfit.core import blas
 from whyfit.core.arrays import Floats
 from whyfit.core.errors import InputError, check_choice, check_whole, counted
 from whyfit.core.progress import stage
 from whyfit.data.cells import Reading
-from whyfit.explore.clusters.fitting import Fit, Outcome, by_count, by_density
+from whyfit.explore.clusters.fitting import Outcome, by_count, by_density
 from whyfit.explore.clusters.methods import TITLES, Method
 from whyfit.explore.clusters.model import (
     ClusterModel,
     Exemplars,
-    as_points,
+    noise_last,
 )
+from whyfit.explore.clusters.placing import FEWEST_ROWS
 from whyfit.explore.clusters.reporting import diagnose
-from whyfit.explore.clusters.sample import MOST_AXES, MOST_ROWS, Sample
+from whyfit.explore.clusters.sample import MOST_AXES, SAMPLE_ROWS, Sample
 from whyfit.explore.clusters.survey import Survey
 from whyfit.explore.model import Usual
 from whyfit.explore.source import Source
@@ -50,7 +53,7 @@ def cluster(
     space = Space.fit(source.X, source.encoder, _MOST_SKEW, clips=True)
     with blas.one_thread():
         sample = Sample.of(source, space, keeps_strays=method == "hierarchical")
-        points, k = as_points(space, sample.projection, source.X), k and int(k)
+        points, k = sample.placing.apply(source.X), k and int(k)
         with stage("Trying numbers of clusters"):
             tried: list[Method] = [method] if method and method != "dbscan" else ["kmeans", "mixture"]
             survey = Survey.run(tried, sample, _count_distinct(points, sample, k), k)
@@ -60,13 +63,11 @@ def cluster(
             else:
                 fit = by_count(points, sample, survey.best_at(k) if k else survey.choice())
             outcome = Outcome.of(fit, points, sample, survey)
-            _note(source, space, fit)
+            _note(source, outcome, k)
             diagnosis = diagnose(source, space, outcome, k)
     n_groups = outcome.k + (method == "dbscan")
-    usual = Usual.of(outcome.misfits, outcome.labels % (outcome.k + 1), n_groups)
-    return ClusterModel(
-        source.encoder, source.profile(), usual, diagnosis, space, sample.projection, fit.rule, outcome.order
-    )
+    usual = Usual.of(outcome.misfits, noise_last(outcome.labels, outcome.k), n_groups)
+    return ClusterModel(source.encoder, source.profile(), usual, diagnosis, sample.placing, fit.rule, outcome.order)
 
 
 def _check(method: Method | None, k: int | None, eps: float | None, min_rows: int | None) -> None:
@@ -92,12 +93,17 @@ def _count_distinct(points: Floats, sample: Sample, k: int | None) -> int:
     return n_distinct
 
 
-def _note(source: Source, space: Space, fit: Fit) -> None:
-    notes, title = source.notes, TITLES[fit.method]
+def _note(source: Source, outcome: Outcome, asked: int | None) -> None:
+    notes, fit, space = source.notes, outcome.fit, outcome.sample.placing.space
+    title = TITLES[fit.method]
+    if asked and outcome.k != asked:
+        notes.add(f"Found {counted(outcome.k, 'cluster')}, since {title} gave no way to make {asked:,}.")
     if space.width > MOST_AXES:
         notes.add(f"The prepared table has {space.width:,} axes, so its first principal components were used.")
-    if fit.n_rows < len(source.X) and not (fit.method == "hierarchical" and len(source.X) <= MOST_ROWS):
+    if fit.n_rows < len(source.X) and not (fit.method == "hierarchical" and len(source.X) <= SAMPLE_ROWS):
         cause = ", as it needs the distance between every two" * (fit.method == "hierarchical")
         notes.add(f"Fitted {title} on {fit.n_rows:,} of the {len(source.X):,} rows, drawn at random{cause}.")
     if isinstance(fit.rule, Exemplars):
         notes.add(f"A model of {title} holds training rows, and so does its file.")
+    elif np.bincount(outcome.labels).min() < FEWEST_ROWS:
+        notes.add(f"A cluster has under {FEWEST_ROWS} rows, so its centre in the model's file may give them away.")

@@ -16,7 +16,7 @@ from whyfit.explore.clusters.density import Density
 from whyfit.explore.clusters.measures import SILHOUETTE_ROWS, agreement, distances_of, jaccard, silhouettes
 from whyfit.explore.clusters.methods import Method
 from whyfit.explore.clusters.model import NOISE, Rule, misfits_of, placed, renumbered, size_of
-from whyfit.explore.clusters.sample import MOST_ROWS, Sample
+from whyfit.explore.clusters.sample import SAMPLE_ROWS, Sample
 from whyfit.explore.clusters.survey import Survey, Trial
 
 _MOST_ROWS = {"kmeans": 2_000_000, "mixture": 200_000, "dbscan": 20_000}
@@ -75,7 +75,7 @@ class Outcome:
         rules = threads.each(lambda rows: fit.again(sample.points[rows[::2]]), shuffles)
         by_half = tuple(placed(rule, sample.points)[0] if rule else np.full(n_rows, NOISE) for rule in rules)
         unseen, others = shuffles[0][1::2], np.setdiff1d(np.arange(len(points)), sample.rows[shuffles[0][::2]])
-        misfits = misfits_of(rules[0] or fit.rule, points[at_most(others, MOST_ROWS, sample.seed)])
+        misfits = misfits_of(rules[0] or fit.rule, points[at_most(others, SAMPLE_ROWS, sample.seed)])
         return Outcome(fit, sample, survey, order, renumbered(found, order), by_half, unseen, misfits)
 
     @property

@@ -20,6 +20,7 @@ Maker: TypeAlias = Callable[[int], Rule]  # from the number of clusters
 TITLES = {"kmeans": "k-means", "mixture": "a Gaussian mixture", "dbscan": "DBSCAN", "hierarchical": "Ward's linkage"}
 
 _N_STARTS, _MIXTURE_STARTS = 6, 2
+_SEEDS = 40  # in all starts, so that one falls in a small cluster
 _ROWS_FOR_FULL = 4  # for each axis and cluster
 
 
@@ -32,7 +33,7 @@ def maker(method: Method, sample: Sample, points: Floats) -> Maker:
         if make:
             return make(k)
         if method == "kmeans":
-            return fit_kmeans(points, k, n_init=_N_STARTS, seed=sample.seed).model
+            return fit_kmeans(points, k, n_init=max(_N_STARTS, _SEEDS // k), seed=sample.seed).model
         form: Literal["full", "diag"] = "full" if len(sample.rows) >= _ROWS_FOR_FULL * k * points.shape[1] else "diag"
         fitted = fit_mixture(points, k, covariance=form, ridge=sample.ridge, n_init=_MIXTURE_STARTS, seed=sample.seed)
         return fitted.model

@@ -11,16 +11,13 @@ from whyfit.core.modelfile import one_of
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.splits import at_most
 from whyfit.explore.clusters.measures import SILHOUETTE_ROWS, distances_of, silhouettes
+from whyfit.explore.clusters.placing import Placing
 from whyfit.explore.model import Explorer
-from whyfit.explore.space import Space
 from whyfit.learners.kmeans.model import Centres
 from whyfit.learners.mixture.model import Mixture
 from whyfit.learners.neighbors.model import Points
-from whyfit.learners.pca.model import Projection
 
 NOISE = -1
-
-_CELLS_AT_ONCE = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -66,13 +63,6 @@ def misfits_of(rule: Rule, points: Floats) -> Floats:
     return -rule.log_density(points) if isinstance(rule, Mixture) else placed(rule, points)[1]
 
 
-def as_points(space: Space, projection: Projection | None, X: Floats) -> Floats:
-    if projection is None:
-        return space.apply(X)
-    size = _CELLS_AT_ONCE // space.width + 1
-    return np.concatenate([projection.apply(space.apply(X[row : row + size])) for row in range(0, len(X) or 1, size)])
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class ClusterModel(Explorer):
     """Clusters are numbered from 0, the largest first. With DBSCAN, -1 is noise."""
@@ -80,18 +70,14 @@ class ClusterModel(Explorer):
     job: ClassVar[str] = "clusters"
     misfit: ClassVar[str] = "far from every cluster"
 
-    space: Space
-    projection: Projection | None  # of a wide table
+    placing: Placing
     rule: Annotated[Rule, one_of({kind.__name__: kind.__module__ for kind in (Centres, Mixture, Exemplars)})]
     order: Ints  # the rule's own number for each cluster
 
     def fits_together(self) -> bool:
         require(self.order, np.int64, size_of(self.rule))
-        widths = (
-            (self.projection.n_columns, len(self.projection.components)) if self.projection else (self.space.width,) * 2
-        )
         is_whole = np.array_equal(np.sort(self.order), np.arange(self.k))
-        return is_whole and self.space.suits(self.encoder) and widths == (self.space.width, self.rule.n_columns)
+        return is_whole and self.placing.space.suits(self.encoder) and self.placing.width == self.rule.n_columns
 
     @property
     def k(self) -> int:
@@ -104,7 +90,7 @@ class ClusterModel(Explorer):
         return [f"cluster {number}" for number in range(self.k)] + ["no cluster"] * has_noise
 
     def answers(self, X: Floats) -> dict[str, Array]:
-        points = as_points(self.space, self.projection, X)
+        points = self.placing.apply(X)
         labels, distances = placed(self.rule, points)
         columns: dict[str, Array] = {"prediction": renumbered(labels, self.order), "distance": distances}
         if isinstance(self.rule, Mixture):
@@ -113,13 +99,17 @@ class ClusterModel(Explorer):
         return columns
 
     def judged(self, X: Floats) -> tuple[Floats, Ints]:
-        points = as_points(self.space, self.projection, X)
-        return misfits_of(self.rule, points), renumbered(placed(self.rule, points)[0], self.order) % (self.k + 1)
+        points = self.placing.apply(X)
+        return misfits_of(self.rule, points), noise_last(renumbered(placed(self.rule, points)[0], self.order), self.k)
 
     def measures(self, X: Floats, cells: Cells, seed: int, reading: Reading) -> dict[str, Estimate]:
-        points = as_points(self.space, self.projection, X[at_most(np.arange(len(X)), SILHOUETTE_ROWS, seed)])
+        points = self.placing.apply(X[at_most(np.arange(len(X)), SILHOUETTE_ROWS, seed)])
         labels, distances = placed(self.rule, points)
         return {"silhouette": plain_mean(silhouettes(distances_of(points), labels)), "distance": plain_mean(distances)}
+
+
+def noise_last(labels: Ints, k: int) -> Ints:
+    return np.where(labels == NOISE, k, labels)
 
 
 def renumbered(labels: Ints, order: Ints) -> Ints:

@@ -143,8 +143,8 @@ def _choice(survey: Survey, k: int) -> Chapter:
 def _preparation(source: Source, space: Space) -> Chapter:
     bent = [source.names[owner] for owner in source.encoder.owners[space.bends["source"]]]
     usual = (
-        "Numbers and dates were scaled to a standard deviation of 1, with the median for a blank and far outliers "
-        "drawn in. Rows of different categories lie 1 apart."
+        "Numbers and dates were scaled to a standard deviation of 1, with far outliers drawn in. A blank got "
+        "the value of similar rows. Rows of different categories lie 1 apart."
     )
     skewed = (
         [f"Skewed, and so put on a logarithmic scale: {joined(bent[:20] + ['others'] * (len(bent) > 20))}."]

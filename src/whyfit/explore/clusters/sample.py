@@ -7,14 +7,14 @@ import numpy as np
 
 from whyfit.core.arrays import Floats, Ints, Mask, Singles
 from whyfit.explore.clusters.measures import SILHOUETTE_ROWS, distances_of, silhouettes
+from whyfit.explore.clusters.placing import Placing, anchored, blanks_in
 from whyfit.explore.source import Source
 from whyfit.explore.space import Space
 from whyfit.learners.dbscan.repeats import distinct
 from whyfit.learners.neighbors.model import Points
 from whyfit.learners.pca.fitting import fit_pca
-from whyfit.learners.pca.model import Projection
 
-MOST_ROWS, MOST_AXES = 5_000, 50
+SAMPLE_ROWS, MOST_AXES = 5_000, 50
 
 _FEW_VALUES, _SMALL, _N_NEAREST = 12, 1_200, 6
 _STRAY, _MOST_STRAY = 1.5, 0.025  # times the distance from its neighbours that few rows pass; of the rows
@@ -26,7 +26,7 @@ class Sample:
     """Its rows are in a random order."""
 
     rows: Ints  # of the source
-    projection: Projection | None
+    placing: Placing
     points: Floats  # (n_rows, n_axes): in the space, or in its projection
     blurred: Floats  # (n_rows, space.width): each tied value is spread over the step to its neighbours
     owners: Ints  # of the space's axes
@@ -38,19 +38,29 @@ class Sample:
     def of(source: Source, space: Space, keeps_strays: bool) -> "Sample":
         """Copies of a row are no further evidence, unless the columns are so coarse that rows coincide anyway."""
         random = np.random.default_rng(source.seed)
-        rows = random.permutation(len(source.X))[:MOST_ROWS]
+        rows = random.permutation(len(source.X))[:SAMPLE_ROWS]
         full = space.apply(source.X[rows])
         steps, n_values = map(np.array, zip(*map(_steps, full.T), strict=True))  # (width, n_rows), (width,)
         if n_values.max() > len(firsts := np.sort(distinct(full)[0])) / 2 > _FEW_VALUES:
             rows, full, steps = rows[firsts], full[firsts], steps[:, firsts]
         is_coarse = n_values <= _FEW_VALUES
         ridge = np.square(np.median(steps, axis=1)) * np.where(space.is_flag, 0.5, 0.25) + _LEAST_RIDGE
+        anchors, full = anchored(full, blanks_in(space, source.X[rows]), source.seed)
         blurred, projection = full + steps.T * random.uniform(-0.5, 0.5, full.shape), None
         if space.width > MOST_AXES:
             projection = fit_pca(full, min(MOST_AXES, len(rows)), source.seed)
             full, ridge = projection.apply(full), np.square(projection.components) @ ridge
         kept, owners = slice(None) if keeps_strays else _in_company(full), space.owners(source.encoder)
-        return Sample(rows[kept], projection, full[kept], blurred[kept], owners, is_coarse, ridge, source.seed)
+        return Sample(
+            rows[kept],
+            Placing(space, anchors, projection),
+            full[kept],
+            blurred[kept],
+            owners,
+            is_coarse,
+            ridge,
+            source.seed,
+        )
 
     @cached_property
     def folds(self) -> list[tuple[Ints, Ints]]:

@@ -13,7 +13,7 @@ from whyfit.explore.clusters.measures import agreement
 from whyfit.explore.clusters.methods import Maker, Method
 from whyfit.explore.clusters.model import Rule, placed, size_of
 from whyfit.explore.clusters.sample import Sample
-from whyfit.explore.clusters.valleys import MOST_CLUSTERS, Valleys, valleys
+from whyfit.explore.clusters.valleys import MOST_TESTED, Valleys, valleys
 
 _FIRST_TRIED, _MORE_TRIED, _MOST_TRIED = 10, 5, 40
 _ROWS_EACH = 5  # on average, in a cluster that is tried
@@ -44,7 +44,7 @@ class Trial:
             k,
             rule,
             tuple(by_fold),
-            valleys(sample, labels, others, k) if k <= MOST_CLUSTERS else None,
+            valleys(sample, labels, others, k) if k <= MOST_TESTED else None,
             float(sample.silhouettes(labels).mean()),
             float(np.mean([agreement(labels, own) for own in others])),
             _unexplained(sample.points, labels),
@@ -72,7 +72,8 @@ class Survey:
             own, top = list[Trial](), _FIRST_TRIED
             while ks := range(min(top, most), len(own) + 1, -1):
                 own += threads.each(partial(Trial.run, method, makers, sample), ks)[::-1]
-                top += _MORE_TRIED * (max(trial.n_groups for trial in own) >= top - 3)
+                if max(trial.n_groups for trial in own) >= top - 3:  # more groups keep appearing
+                    top += _MORE_TRIED
             trials += own
             if asked and asked > len(own) + 1:
                 trials.append(Trial.run(method, makers, sample, asked))

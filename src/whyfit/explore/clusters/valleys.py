@@ -17,7 +17,7 @@ from whyfit.core.arrays import Floats, Ints, Mask
 from whyfit.explore.clusters.measures import jaccard
 from whyfit.explore.clusters.sample import Sample
 
-MOST_CLUSTERS = 60
+MOST_TESTED = 60
 
 # A valley's standard errors, and its density over that of the lower peak.
 _SURE, _LIKELY, _SHOWN = (2.5, 0.8), (1.5, 0.4), (1.3, 0.67)
@@ -121,7 +121,8 @@ class _Side:
         weights = np.linalg.solve(within, centres.T).T
         products = weights @ centres.T
         nearness = weights @ sample.points.T - products.diagonal()[:, None] / 2
-        weights = weights @ sample.projection.components if sample.projection else weights
+        if projection := sample.placing.projection:
+            weights = weights @ projection.components
         return _Side(sample, rows, shares @ sample.blurred[rows], weights, products, nearness)
 
     def neighbours(self) -> Mask:
@@ -141,8 +142,10 @@ class _Side:
         length, run = pull[b] - pull[a], direction @ (self.means[b] - self.means[a])
         if not (length > 0 and run > 0):
             return np.full(self.nearness.shape[1], np.inf)
-        at_a = self.nearness - np.outer(pull, (self.nearness[b] - self.nearness[a]) / length + 0.5)
-        is_in = (at_a[a] >= at_a.max(axis=0)) & (at_a[b] + pull[b] >= (at_a + pull[:, None]).max(axis=0))
+        past_a = (self.nearness[b] - self.nearness[a]) / length + 0.5  # 0 at the centre of a, and 1 at that of b
+        at_a = self.nearness - np.outer(pull, past_a)
+        at_b = at_a + pull[:, None]
+        is_in = (at_a[a] >= at_a.max(axis=0)) & (at_b[b] >= at_b.max(axis=0))
         return np.where(is_in, (self.sample.blurred @ direction - self.means[a] @ direction) / run, np.inf)
 
     def _direction(self, a: int, b: int) -> Floats:
@@ -150,4 +153,6 @@ class _Side:
         direction, owners = self.weights[b] - self.weights[a], self.sample.owners
         parts = direction * (self.means[b] - self.means[a])
         by_column = np.bincount(owners, parts * self.sample.is_coarse)
-        return np.asarray(direction * ((owners != by_column.argmax()) | (by_column.max() < _DOMINANT * parts.sum())))
+        if by_column.max() >= _DOMINANT * parts.sum():
+            direction[owners == by_column.argmax()] = 0
+        return np.asarray(direction)

@@ -28,7 +28,10 @@ class Ruling(NamedTuple):
 
 def judge(outcome: Outcome) -> Ruling:
     survey, trial, k = outcome.survey, outcome.fit.trial, outcome.k
-    n_groups, is_stable = survey.n_groups, outcome.stability.value >= _STABLE
+    n_groups, is_stable = (
+        survey.n_groups,
+        outcome.stability.value >= _STABLE or bool(trial and trial.stability >= _PURE),
+    )
     if trial and n_groups > 1 and (n_bent := _bent_groups(outcome)):
         sentence = f"There are {n_bent} groups, but they are not round, and these clusters do not follow them."
         other = Advice(f"Use DBSCAN: in a trial, it found the {n_bent} groups.", None, "--method dbscan")
@@ -40,7 +43,7 @@ def judge(outcome: Outcome) -> Ruling:
         return _without_valleys(outcome, is_stable)
     better = _instead(survey.clearest, outcome)
     if trial and trial.valleys and trial.n_groups < k:
-        sentence = f"The data has about {n_groups} groups, but some of these {k} clusters blend into each other."
+        sentence = f"Some of these {k} clusters blend into each other, though the data thins out in other places."
         pairs = sorted(map(sorted, outcome.order.argsort()[trial.valleys.pairs[~trial.valleys.is_clear]].tolist()))
         verdict: Verdict = "high_variance" if k > n_groups else "high_bias"
         return _found("blended_clusters", verdict, sentence, (*better, _FEWER_COLUMNS), pairs=pairs)
@@ -66,6 +69,9 @@ def _without_valleys(outcome: Outcome, is_stable: bool) -> Ruling:
     if len(outcome.sample.rows) < _FEWEST_ROWS:
         sentence = "Cannot tell whether the clusters are real: too few rows differ."
         return Ruling(Judgement("cannot_tell", sentence, (_MORE_ROWS,)))
+    if outcome.fit.trial and outcome.fit.trial.unexplained < 1e-9:
+        sentence = f"Cannot tell: there are only {outcome.k} different rows, and each is a cluster."
+        return Ruling(Judgement("cannot_tell", sentence, (_USE,)))
     if outcome.fit.density and outcome.k > 1 and is_stable:
         sentence = "Cannot tell: DBSCAN's groups recur on halves of the rows, but no clear valley parts them."
         return Ruling(Judgement("cannot_tell", sentence, (_FEWER_COLUMNS,)))
@@ -94,4 +100,4 @@ def _bent_groups(outcome: Outcome) -> int:
         shared = overlaps(placed(clearest.rule, sample.points)[0], groups)[:-1, :-1]
         if shared.max(axis=1).sum() >= _PURE * shared.sum():
             return 0
-    return (int(groups.max()) + 1) * (agreement(outcome.of_sample, groups) < _PURE)
+    return int(groups.max()) + 1 if agreement(outcome.of_sample, groups) < _PURE else 0
