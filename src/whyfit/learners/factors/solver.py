@@ -29,7 +29,7 @@ _CACHED_CELLS = 2**16  # the rows of a list up to this long are still there for 
 
 
 class Problem(NamedTuple):
-    """One side's task. Strengths need only the first four fields."""
+    """One side's task. Strengths have no offsets, doubts, features or noise."""
 
     loss: int
     vectors: Singles  # (n_members, width)
@@ -40,6 +40,7 @@ class Problem(NamedTuple):
     features: Singles = NONE  # (n_owners, n_features)
     slopes: Singles = NONE  # (n_features, width): the prior's mean is features @ slopes
     noise: float = 1.0  # the variance of a pair of weight 1
+    stride: float = 1.0  # how far to go, where 1 is all the way to the best
 
 
 def improve(lists: Lists, problem: Problem, owns: Singles, doubts: Singles, n_steps: int) -> float:
@@ -143,7 +144,9 @@ def _next_four(values: Singles, first: int) -> Any:
 
 
 @helper
-def _descend(members: Members, vectors: Singles, weights: Singles, own: Singles, n_steps: int, room: Singles) -> None:
+def _descend(
+    members: Members, vectors: Singles, weights: Singles, own: Singles, n_steps: int, room: Singles, stride: float
+) -> None:
     residual, scales, diagonal, direction, bent = room[0], room[1], room[2], room[3], room[4]
     count, width, before = len(members), len(own), np.float32(np.inf)
     for _ in range(n_steps):
@@ -164,7 +167,7 @@ def _descend(members: Members, vectors: Singles, weights: Singles, own: Singles,
             _add(vectors, rows, (a * by[0], b * by[1], c * by[2], d * by[3]), False, bent)
         length, before = left / product(direction, bent), left
         for at in range(0, width, WIDTH):
-            store(own, at, load(own, at) + load(direction, at) * length)
+            store(own, at, load(own, at) + load(direction, at) * (length * stride))
             store(residual, at, load(residual, at) - load(bent, at) * length)
 
 
@@ -200,7 +203,7 @@ def _improve(
             store(room[0], at, residual)
             store(room[1], at, scale)
             store(room[2], at, doubt + precision)
-        _descend(members[first:stop], problem.vectors, weights, own, n_steps * (stop > first), room)
+        _descend(members[first:stop], problem.vectors, weights, own, n_steps * (stop > first), room, problem.stride)
     return squares
 
 
