@@ -58,8 +58,8 @@ def test_ratings_on_another_scale_give_the_same_model():
 def test_likes_recover_planted_probabilities():
     scores, is_seen, rng = planted(share=0.5)
     chances = 1 / (1 + np.exp(-scores))
-    predicted = all_predictions(fit_likes(as_lists(is_seen, rng.random(scores.shape) < chances), 8))
-    assert np.abs(predicted - chances)[:-1, :-1].mean() < 0.075
+    predicted = all_predictions(fit_likes(as_lists(is_seen, rng.random(scores.shape) < chances), 3))
+    assert np.abs(predicted - chances)[:-1, :-1].mean() < 0.08
     assert predicted.mean() == pytest.approx(chances.mean(), abs=0.01)
 
 

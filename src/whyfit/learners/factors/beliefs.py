@@ -13,8 +13,9 @@ from whyfit.learners.factors.traits import Traits
 from whyfit.learners.lists import Lists
 
 _N_STEPS = 2
+_ROWS_FOR_TRAIT = 3  # a ridge on the slopes: with this many rows for each trait, they are halved
 _LEAST_STRENGTH = 1e-3  # a direction goes when its means hold less than this share of its prior's variance
-_POOLING = 0.1  # each direction's variance gains this share of their mean, or weak ones would be lost too early
+_POOLING = 0.25  # the directions' variances move this far to their mean, or weak ones would be lost too early
 
 
 @dataclass
@@ -47,12 +48,12 @@ class Beliefs:
 
     def learn_prior(self) -> tuple[Floats, Floats, Floats]:
         """Set the slopes. Return the mean row, the covariance of the rows, and that of the prior."""
-        count, used = np.count_nonzero(self.lists.sizes), slice(len(self.variances))
+        count, used = int(np.count_nonzero(self.lists.sizes)), slice(len(self.variances))
         ones = np.ones((len(self.means), 1), np.float32)
         centre, doubt = (tables.cross(ones, table)[0, used] / count for table in (self.means, self.doubts))
         signal = tables.cross(self.means, self.means)[used, used] / count - np.outer(centre, centre)
         slopes = tables.cross(self.traits.columns, self.means)[:, used] / count
-        trust = count / (count + len(slopes))  # a ridge, for when there are few rows to a trait
+        trust = count / (count + _ROWS_FOR_TRAIT * len(slopes))
         self.slopes = trust * slopes
         spread = signal - trust * (2 - trust) * slopes.T @ slopes
         unsure = doubt + len(slopes) * self.variances / max(count, 4 * len(slopes))
@@ -78,7 +79,7 @@ def learn_priors(users: Beliefs, items: Beliefs) -> float:
     strengths = np.diag(for_users.T @ user_signal[1:, 1:] @ for_users)
     strengths = strengths * np.diag(for_items.T @ item_signal[1:, 1:] @ for_items)
     kept = np.argsort(-strengths)[: max(1, np.count_nonzero(strengths > _LEAST_STRENGTH * variances + 1e-7))]
-    variances = np.maximum(variances[kept] + _POOLING * variances[kept].mean(), 1e-8)
+    variances = np.maximum((1 - _POOLING) * variances[kept] + _POOLING * variances[kept].mean(), 1e-8)
     users.move(user_centre, item_centre, for_users[:, kept], np.append(of_users[0, 0], np.ones(len(kept))))
     items.move(item_centre, user_centre, for_items[:, kept], np.append(of_items[0, 0], variances))
     return float(user_centre[0] + item_centre[0] + user_centre[1:] @ item_centre[1:])

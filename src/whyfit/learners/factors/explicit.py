@@ -7,7 +7,7 @@ diagonal, which saves many rounds, and by dropping the directions that the data 
 import numpy as np
 
 from whyfit.core import blas
-from whyfit.core.arrays import Array
+from whyfit.core.arrays import Array, Singles
 from whyfit.core.errors import InputError
 from whyfit.learners.factors import solver, tables
 from whyfit.learners.factors.beliefs import Beliefs, learn_priors
@@ -39,7 +39,7 @@ def fit_ratings(
 def fit_likes(
     lists: Lists,
     size: int = 31,
-    penalty: float = 0.8,
+    penalty: float = 0.9,
     *,
     n_rounds: int | None = None,
     seed: int = 0,
@@ -75,13 +75,13 @@ def _fit(
         hints, trend = users.traits.in_members(users.slopes * unit)
     items.means[items.lists.sizes == 0] = 0
 
-    def vectors(table: Array, first: int = 1) -> Array:
+    def vectors(table: Array, first: int = 1) -> Singles:
         return np.pad(table[:, first : len(users.variances)], [(0, 0), (0, 1 + size - len(users.variances))])
 
     precisions = np.pad(penalty * noise / users.variances, (0, 1 + size - len(users.variances)), "edge")
     return Factors(
         "likes" if are_likes else "ratings",
-        vectors(users.means) * unit,
+        vectors(users.means * np.float32(unit)),
         vectors(items.means),
         users.means[:, 0] * unit,
         items.means[:, 0] * unit,

@@ -45,7 +45,7 @@ class Explicit:
             doubt = np.append(0, weights @ self.doubts[items])
             slope = errors @ rows - doubt * own - self.precisions * (own - prior)
             own = own + np.linalg.solve(rows.T * weights @ rows + np.diag(doubt + self.precisions), slope)
-        return own
+        return np.asarray(own)
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def fit_ranking(
         start = fit_implicit(seen, size, 0.3, n_rounds=4, seed=seed, n_steps=1)
     scale = 1.0 if start.kind == "ranking" else 3.0
     users, items = (tables.padded(vectors * np.float32(scale)) for vectors in (start.users, start.items))
-    biases = start.item_biases.copy() if start.kind == "ranking" else np.log1p(counts, dtype=np.float32) / 2
+    biases = np.array(start.item_biases if start.kind == "ranking" else np.log1p(counts) / 2, np.float32)
     ridges = (_RIDGE * penalty * np.maximum(sizes, 1) ** -0.25 for sizes in (lists.sizes, counts))
     state = _State(users, items, biases, next(ridges), next(ridges), np.log(np.maximum(counts, 1)))
     rivals, cells, blocks = _dealt(lists)
@@ -102,7 +102,7 @@ def _newcomers(lists: Lists, users: Singles, items: Singles, size: int) -> Ranke
     means = np.column_stack([means, lists.sizes > 0])
     with blas.one_thread():
         moments, targets = tables.cross(means, means), tables.cross(means, users)[:, :size]
-        return Ranked(np.linalg.solve(moments + np.diag(1e-3 * np.diag(moments) + 1e-9), targets))
+        return Ranked(np.linalg.solve(moments + np.diag(1e-3 * np.diag(moments) + 1e-9), targets).astype(np.float64))
 
 
 @inlined

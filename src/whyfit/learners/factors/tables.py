@@ -63,7 +63,8 @@ def over_owners(work: Callable[[int, int], R], lists: Lists) -> list[R]:
 
 def cross(left: Singles, right: Singles) -> Floats:
     """`left.T @ right`"""
-    return np.sum(over_rows(lambda rows: left[rows].T @ right[rows], len(left)), axis=0, dtype=np.float64)
+    parts = over_rows(lambda rows: left[rows].T @ right[rows], len(left))
+    return sum(parts, np.zeros((left.shape[1], right.shape[1])))
 
 
 def times(table: Singles, matrix: Array, shift: Array | None = None) -> Singles:

@@ -33,13 +33,13 @@ class Traits:
 
 def traits_of(lists: Lists, rng: np.random.Generator) -> tuple[Traits, Traits]:
     """Of the users and of the items, by subspace iteration."""
-    sides, found = (lists, lists.transposed), []
+    sides, found = (lists, lists.transposed), {}
     columns = tables.padded(rng.standard_normal((lists.n_members, N_DIRECTIONS), np.float32))
     for side in [0, 1] * _N_PASSES:
         counts, loadings = np.maximum(sides[side].sizes, 1), columns
         raw = solver.summed(sides[side], loadings, counts**-0.5)
         columns = tables.times(raw.copy(), _whitening(tables.cross(raw, raw))[:, :N_DIRECTIONS])
-        found = [*found[-1:], (sides[side], raw, loadings)]
+        found[side] = sides[side], raw, loadings
     return _standardised(*found[0]), _standardised(*found[1])
 
 
