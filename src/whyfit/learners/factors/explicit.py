@@ -7,7 +7,7 @@ diagonal, which saves many rounds, and by dropping the directions that the data 
 import numpy as np
 
 from whyfit.core import blas
-from whyfit.core.arrays import Array, Singles
+from whyfit.core.arrays import Array
 from whyfit.core.errors import InputError
 from whyfit.learners.factors import solver, tables
 from whyfit.learners.factors.beliefs import Beliefs, learn_priors
@@ -16,7 +16,7 @@ from whyfit.learners.factors.traits import traits_of
 from whyfit.learners.lists import Lists
 
 _N_ROUNDS, _N_ROUNDS_FROM_START = 14, 7
-_N_TRUSTING = 4  # first rounds, without doubts: these would wipe out random directions before they found a use
+_N_TRUSTING = 2  # first rounds, without doubts: these would wipe out random directions before they found a use
 _OF_BIASES, _OF_VECTORS, _OF_NOISE = 0.2, 0.4, 0.6  # first guesses at variances, where that of the ratings is 1
 
 
@@ -75,7 +75,7 @@ def _fit(
         hints, trend = users.traits.in_members(users.slopes * unit)
     items.means[items.lists.sizes == 0] = 0
 
-    def vectors(table: Array, first: int = 1) -> Singles:
+    def vectors(table: Array, first: int = 1) -> Array:
         return np.pad(table[:, first : len(users.variances)], [(0, 0), (0, 1 + size - len(users.variances))])
 
     precisions = np.pad(penalty * noise / users.variances, (0, 1 + size - len(users.variances)), "edge")

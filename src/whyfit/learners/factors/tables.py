@@ -63,7 +63,7 @@ def over_owners(work: Callable[[int, int], R], lists: Lists) -> list[R]:
 
 def cross(left: Singles, right: Singles) -> Floats:
     """`left.T @ right`"""
-    parts = over_rows(lambda rows: left[rows].T @ right[rows], len(left))
+    parts: list[Array] = over_rows(lambda rows: left[rows].T @ right[rows], len(left))
     return sum(parts, np.zeros((left.shape[1], right.shape[1])))
 
 
