@@ -7,6 +7,7 @@ from importlib import import_module
 
 FAMILIES = ["linear", "mlp", "forests", "svm", "neighbors", "bayes"]  # modules with a list of `CONTESTS`
 UNLABELLED = ["kmeans", "pca", "mixture", "hmm", "dbscan", "isolation", "baskets", "clusters", "anomalies"]
+TEXT = ["vectorisers", "tagging", "topics", "vectors", "ngrams"]
 
 
 def call(module: str, function: str, *arguments: object) -> None:
@@ -32,7 +33,7 @@ RACES: dict[str, Callable[[str], None]] = {
     **{name: partial(call, "diagnosis", name) for name in ("advice", "labels")},
     "shap": partial(call, "shap_values", "run"),
     "serve": partial(call, "serving", "run"),
-    **{name: partial(call, name, "run") for name in (*UNLABELLED, "factors", "recommend")},
+    **{name: partial(call, name, "run") for name in (*UNLABELLED, "factors", "recommend", *TEXT)},
     "monitor": partial(call, "monitoring", "run"),
     **{name: partial(contest, name) for name in FAMILIES},
     "learners-memory": partial(call, "learners", "memory", [f"benchmarks.{name}" for name in FAMILIES]),

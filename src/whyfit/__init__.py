@@ -6,7 +6,7 @@ from whyfit.core.errors import InputError
 from whyfit.core.lazy import exports
 
 if TYPE_CHECKING:
-    from whyfit import recommend
+    from whyfit import recommend, text
     from whyfit.api import load, read_table
     from whyfit.explore.anomalies.detecting import anomalies
     from whyfit.explore.baskets.mining import baskets
@@ -36,6 +36,7 @@ __all__ = [
     "recommend",
     "states",
     "tags",
+    "text",
     "train",
     "worth_labelling",
 ]
@@ -55,6 +56,7 @@ __getattr__ = exports(
         "recommend": "whyfit.recommend",
         "states": "whyfit.explore.states.finding",
         "tags": "whyfit.tabular.mistakes",
+        "text": "whyfit.text",
         "train": "whyfit.tabular.training",
         "worth_labelling": "whyfit.tabular.labelling",
     },

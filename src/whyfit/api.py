@@ -18,6 +18,10 @@ _JOBS = {  # the class that each job's file holds
     "anomalies": "whyfit.explore.anomalies.model:AnomalyModel",
     "components": "whyfit.explore.maps.model:ComponentModel",
     "recommendations": "whyfit.recommend.model:Recommender",
+    "tags": "whyfit.text.tagging.model:Tagger",
+    "topics": "whyfit.text.topics.model:TopicModel",
+    "vectors": "whyfit.text.vectors.model:WordVectors",
+    "ngrams": "whyfit.text.ngrams.model:NgramModel",
     "states": "whyfit.explore.states.model:StateModel",
 }
 

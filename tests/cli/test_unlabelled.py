@@ -1,6 +1,7 @@
 """The models without labels go through the commands that all models share."""
 
 import json
+import re
 from contextlib import chdir
 
 import numpy as np
@@ -62,7 +63,7 @@ def test_predict_evaluate_and_monitor(folder, capsys):
 )
 def test_commands_that_need_a_target_refuse_by_name(folder, command, capsys):
     run(*command.split(), status=2)
-    assert "a target" in capsys.readouterr().err
+    assert re.search("not (for a model|one) of [a-z]+", capsys.readouterr().err)
 
 
 def test_the_server_answers_as_predict_does_and_its_log_is_monitored(folder, capsys):

@@ -21,6 +21,7 @@ from whyfit.cli import (
     serving,
     states,
     tables,
+    text,
 )
 from whyfit.cli.output import NoteHandler, fail
 from whyfit.core.errors import InputError
@@ -42,6 +43,7 @@ for command in (
 ):
     app.command("map" if command is maps.draw_map else None)(command)
 app.add_typer(recommend.commands, name="recommend")
+app.add_typer(text.commands, name="text")
 app.add_typer(serving.models, name="models")
 
 

@@ -8,7 +8,6 @@ import typer
 from whyfit.cli import options
 from whyfit.cli.options import File, Json, Keep, Model, Out, Seed, text
 from whyfit.cli.output import print_result, write_table
-from whyfit.core.errors import InputError
 from whyfit.core.printable import printable
 
 
@@ -25,7 +24,8 @@ def predict(
     from whyfit.api import load
 
     options.check_table_destination(out, model, file)
-    write_table(load(model).predict_table(file, keep or (), **options.reading(context)), "prediction", out, as_json)
+    loaded = options.able(load(model), "predict_table", "predict")
+    write_table(loaded.predict_table(file, keep or (), **options.reading(context)), "prediction", out, as_json)
 
 
 @options.reads_tables
@@ -45,8 +45,7 @@ def explain(
     from whyfit.cli import reasons
 
     options.check_table_destination(out, model, file)
-    if not hasattr(loaded := load(model), "explain"):
-        raise InputError(f"`explain` is for models that predict a target, not for one of {loaded.job}. Use `predict`.")
+    loaded = options.able(load(model), "explain", "explain")
     explained = loaded.explain(file, keep or (), label, **options.reading(context))
     if out is None and not as_json and sys.stdout.isatty():
         print(
@@ -68,4 +67,6 @@ def evaluate(
     """Score a model on new rows, with their true values if it predicts a target."""
     from whyfit.api import load
 
-    print_result(load(model).evaluate(file, seed, **options.reading(context)), as_json)
+    print_result(
+        options.able(load(model), "evaluate", "evaluate").evaluate(file, seed, **options.reading(context)), as_json
+    )

@@ -40,7 +40,7 @@ def monitor(
     options.check_table_destination(corrected, model, file)
     if report is not None:
         options.check_destination(report, model, file, suffix=".html")
-    loaded, reading, keep = live_model(model), options.reading(context), keep or []
+    loaded, reading, keep = options.able(live_model(model), "monitor", "monitor"), options.reading(context), keep or []
     if corrected is None and keep:
         raise InputError("--keep is for the file that --corrected writes.")
     if corrected is not None and not hasattr(loaded, "classes_"):

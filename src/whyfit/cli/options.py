@@ -71,6 +71,13 @@ def shared(context: typer.Context, drop: list[str] | None, types: list[str] | No
     return {"drop": drop or (), "type": kinds(types), **reading(context)}
 
 
+def able(model: Any, method: str, command: str) -> Any:
+    """The model, if it has the method that the command needs."""
+    if not hasattr(model, method):
+        raise InputError(f"`whyfit {command}` is not for a model of {model.job}.")
+    return model
+
+
 def kinds(types: list[str] | None) -> dict[str, str]:
     if wrong := [entry for entry in types or () if "=" not in entry]:
         raise InputError(f"--type takes COLUMN=KIND, such as zip=category, not {wrong[0]!r}.")

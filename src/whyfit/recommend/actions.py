@@ -57,7 +57,8 @@ def declare(model: Recommender) -> dict[str, Action]:
         pairs = _each(
             request, None, lambda row: (model.users.position(_id(row, users)), model.items.position(_id(row, items)))
         )
-        return {"predictions": model.rate(*np.array(pairs, np.int64).T, notes).tolist()}
+        places = np.array(pairs, np.int64)
+        return {"predictions": model.rate(places[:, 0], places[:, 1], notes).tolist()}
 
     def is_plain(request: Any) -> bool:
         return request.k <= _QUICK_K and all(len(row) == 1 and row.keys() <= {*users, *items} for row in request.rows)

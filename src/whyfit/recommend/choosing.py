@@ -33,10 +33,10 @@ _FITS: dict[str, Callable[..., Factors]] = {
 }
 # Each dial starts from its first value.
 _DIALS: dict[str, dict[str, Sequence[float]]] = {
-    "ALS": {"penalty": (0.5, 0.15, 1.5), "confidence": (3.0, 1.0, 10.0), "size": (64, 16, 32, 128)},
-    "ranking": {"penalty": (1.0, 0.3, 3.0), "size": (64,)},
-    "ratings": {"penalty": (0.8, 0.55, 1.1), "size": (30, 10, 60)},
-    "likes": {"penalty": (0.8, 0.55, 1.1), "size": (30, 10, 60)},
+    "ALS": {"size": (64, 32, 128), "confidence": (4.0, 1.0, 12.0), "penalty": (0.5, 0.25, 0.8)},
+    "ranking": {"penalty": (1.0, 1.5), "size": (64,)},
+    "ratings": {"penalty": (1.0, 0.85, 1.15), "size": (31, 63, 7)},
+    "likes": {"penalty": (0.9, 0.65, 1.1), "size": (31, 63, 7)},
 }
 _TRIED_PAIRS = 12_000_000  # in all of one kind's trials
 _N_STAND_INS = 24
@@ -105,7 +105,10 @@ class Recipe:
     def embedded(self, histories: Lists, loss: Loss, earlier: Embedded | None) -> Embedded | None:
         if self.items is None:
             return None
-        lists, of_users = self.chosen(histories) if loss == "ranking" else rated(histories), self.users and self.users.X
+        lists, of_users = (
+            self.chosen(histories) if loss == "ranking" else rated(histories),
+            self.users.X if self.users else None,
+        )
         towers = (
             earlier.towers if earlier else fit_towers(lists, self.items.filled, of_users, loss=loss, seed=self.seed)
         )

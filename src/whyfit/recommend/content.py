@@ -75,7 +75,9 @@ class Embedded:
     @staticmethod
     def of(towers: Towers, lists: Lists, items: Side, users: Side | None) -> "Embedded":
         return Embedded(
-            towers, towers.embed_users(lists, items.filled, users and users.X), towers.embed_items(items.filled)
+            towers,
+            towers.embed_users(lists, items.filled, users.X if users else None),
+            towers.embed_items(items.filled),
         )
 
     @cached_property

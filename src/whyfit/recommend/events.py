@@ -129,7 +129,7 @@ def read_events(
         notes.add(f"Left out {n_rows} without a user or an item, first in {first}.")
     values = feedback.values(cells, reading, notes)[rows]
     if feedback.column and (n_blank := int(np.isnan(values).sum())):
-        notes.add(f"Found {counted(n_blank, 'row')} without a rating. Each counts as a click.")
+        notes.add(f"Found {counted(n_blank, 'row')} without a rating; each counts as a click.")
     times = None if time is None else schema.times_of(cells, time, None, rows, reading).to_physical().to_numpy()
     return Events(ids[0][rows], ids[1][rows], values, times)
 

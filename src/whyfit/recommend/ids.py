@@ -1,7 +1,6 @@
 """The user's own ids of users or items, and the numbers that stand for them."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -10,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from whyfit.core.arrays import Bytes, Ints, require
+from whyfit.core.arrays import Ints, require
+from whyfit.core.lines import Lines
 from whyfit.data import categories
 from whyfit.data.cells import Cells
 from whyfit.data.numbers import MISSING_WORDS
@@ -19,24 +19,6 @@ UNKNOWN = -1
 
 _WHOLE = r"^-?(0|[1-9][0-9]{0,17})(\.0+)?$"
 _PADDED = re.compile(r"[-+]?[0-9]{1,18}(\.0+)?")
-
-
-@dataclass(frozen=True)
-class Lines:
-    """Many short texts in one array, which opens far sooner than as many strings."""
-
-    utf8: Bytes
-
-    def __post_init__(self) -> None:
-        require(self.utf8, np.uint8, None)
-
-    @staticmethod
-    def of(texts: Iterable[str]) -> "Lines":
-        return Lines(np.frombuffer("".join(f"{text}\n" for text in texts).encode(), np.uint8))
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return self.utf8.tobytes().decode().split("\n")[:-1]
 
 
 @dataclass(frozen=True)

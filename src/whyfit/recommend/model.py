@@ -12,15 +12,16 @@ from whyfit.core import modelfile
 from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.errors import InputError, check_whole, counted, listing
 from whyfit.core.files import PathLike
+from whyfit.core.lines import Lines
 from whyfit.core.notes import Notes
 from whyfit.data.cells import Cells, Reading, with_kept
 from whyfit.data.reading import read_cells
 from whyfit.learners.factors.search import Catalogue
 from whyfit.recommend.content import Side
-from whyfit.recommend.ids import UNKNOWN, Ids, Lines, tidied
+from whyfit.recommend.ids import UNKNOWN, Ids, tidied
 from whyfit.recommend.ranker import Ranker
 from whyfit.recommend.rater import Pairs, Rater
-from whyfit.recommend.sources import Sources, Taste
+from whyfit.recommend.sources import NO_VECTOR, Sources, Taste
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.report.scores import Scores
 
@@ -168,7 +169,7 @@ class Recommender:
                 np.floor(sources.fans[items]) / len(self.users),
                 "popular",
             )
-        n_items, vector = max(k, _N_COLD), np.asarray(taste.tower_vector)
+        n_items, vector = max(k, _N_COLD), taste.tower_vector
         items = np.union1d(sources.popular(n_items, taste.items), towers.catalogue.top(vector, n_items, taste.items)[0])
         scores = towers.items[items] @ (vector - towers.average_user) + np.log1p(sources.fans[items])
         best = np.argsort(-scores, kind="stable")[:k]
@@ -204,7 +205,7 @@ class Recommender:
         if place != UNKNOWN:
             is_kept = ~np.isin((before := sources.histories[place])[0], items)
             items, values = np.append(before[0][is_kept], items), np.append(before[1][is_kept], values)
-        vector, strengths = None, sources.feedback.strengths(values)
+        vector, strengths = NO_VECTOR, sources.feedback.strengths(values)
         if sources.towers and self.item_side:
             vector = sources.towers.towers.embed_user(
                 own, self.item_side.filled[items[strengths > 0]], strengths[strengths > 0]

@@ -89,7 +89,7 @@ def diagnose(
         *next_lines(advice),
     ]
     parts["How the tables were read"] = Chapter(tuple(notes.messages[:200]))
-    n_users, n_items = np.count_nonzero(histories.sizes), len(np.unique(histories.members))
+    n_users, n_items = int(np.count_nonzero(histories.sizes)), len(np.unique(histories.members))
     what = "clicks" if feedback.kind == "clicks" else "ratings"
     subject = f"{len(histories.members):,} {what} of {counted(n_items, 'item')} by {counted(n_users, 'user')}."
     subject += f" A rating from {feedback.liked:.3g} up counts as liked." * (feedback.kind == "ratings")

@@ -15,6 +15,8 @@ from whyfit.learners.lists import Lists, Members
 from whyfit.recommend.content import Embedded
 from whyfit.recommend.events import Feedback
 
+NO_VECTOR = np.empty(0, np.float32)
+
 _LATEST, _RECENT = 2.5, 12.0  # items, over which an item's say falls to a third
 _LONGEST = 500  # of a history's latest items, whose links count
 _SHARES = {"factors": 0.5, "links": 0.5, "recent": 0.5, "popularity": 0.15, "ratings": 0.15, "towers": 0.15}
@@ -26,9 +28,9 @@ class Taste(NamedTuple):
     items: Members  # from first to last
     values: Singles
     vector: Singles
-    rating_vector: Singles | None
+    rating_vector: Singles  # empty where there is no such model, as is the towers'
     rating_bias: float
-    tower_vector: Singles | None
+    tower_vector: Singles
 
 
 class Opinions(NamedTuple):
@@ -89,15 +91,17 @@ class Sources:
         return np.asarray(np.bincount(liked, minlength=len(self.counts)) + self.counts / (self.counts.max() + 1))
 
     def taste(self, user: int) -> Taste:
-        ratings, bias = (self.ratings.users[user], self.ratings.user_biases[user]) if self.ratings else (None, 0.0)
-        towers = self.towers.users[user] if self.towers else None
+        ratings, bias = (self.ratings.users[user], self.ratings.user_biases[user]) if self.ratings else (NO_VECTOR, 0.0)
+        towers = self.towers.users[user] if self.towers else NO_VECTOR
         return Taste(*self.histories[user], self.factors.users[user], ratings, float(bias), towers)
 
-    def folded(self, items: Members, values: Singles, tower_vector: Singles | None) -> Taste:
+    def folded(self, items: Members, values: Singles, tower_vector: Singles) -> Taste:
         """The taste of someone with this history, without retraining."""
         strengths, is_rated = self.feedback.strengths(values), ~np.isnan(values)
         vector = self.factors.fold_in(items[strengths > 0], strengths[strengths > 0])[0]
-        rating_vector, bias = self.ratings.fold_in(items[is_rated], values[is_rated]) if self.ratings else (None, 0.0)
+        rating_vector, bias = (
+            self.ratings.fold_in(items[is_rated], values[is_rated]) if self.ratings else (NO_VECTOR, 0.0)
+        )
         return Taste(items, values, vector, rating_vector, bias, tower_vector)
 
     def popular(self, k: int, seen: Array) -> Ints:
@@ -141,7 +145,7 @@ class Sources:
         )
 
     def _scores(self, taste: Taste, sums: dict[str, Singles], items: Ints) -> dict[str, Array]:
-        def products(vectors: Singles, vector: Singles | None) -> Singles:
+        def products(vectors: Singles, vector: Singles) -> Singles:
             return np.asarray(np.einsum("ij,j->i", vectors.take(items, axis=0), vector))
 
         scores = {"factors": products(self.factors.items, taste.vector) + self.factors.item_biases[items]}

@@ -9,6 +9,7 @@ import polars as pl
 
 from whyfit.core import blas
 from whyfit.core.errors import InputError, check_whole, counted
+from whyfit.core.lines import Lines
 from whyfit.core.notes import Notes
 from whyfit.core.progress import stage
 from whyfit.data import categories
@@ -19,7 +20,7 @@ from whyfit.recommend.choosing import Recipe
 from whyfit.recommend.content import Side
 from whyfit.recommend.events import Feedback, read_events
 from whyfit.recommend.examining import Exam
-from whyfit.recommend.ids import Ids, Lines, tidied
+from whyfit.recommend.ids import Ids, tidied
 from whyfit.recommend.model import Names, Recommender
 from whyfit.recommend.rater import Rater
 from whyfit.recommend.rating import fit_rater
