@@ -62,9 +62,8 @@ def real_tables(fewest_rows: int) -> Iterator[tuple[str, Callable[[], np.ndarray
         X = one_hot(next(iter(cases(f"^{name}$"))).X)
         return (X - X.mean(axis=0)) / np.maximum(X.std(axis=0), 1e-12)
 
-    return (
-        (each["name"], partial(load, each["name"])) for each in race.table_index() if int(each["rows"]) >= fewest_rows
-    )
+    names = (each["name"] for each in race.table_index() if int(each["rows"]) >= fewest_rows)
+    return ((name, partial(load, name)) for name in names if name != "fine_foods")  # which has only text
 
 
 def _models(mode: str, X: np.ndarray, k: int) -> dict[str, Any]:

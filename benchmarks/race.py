@@ -20,12 +20,17 @@ DATA = Path(os.environ.get("WHYFIT_DATA", Path(__file__).parents[2] / "shared" /
 def best_times(runners: dict[str, Callable[[], Any]], repeats: int = 3) -> dict[str, float]:
     """Each runner's best time after a warm-up. They take turns, so a slow spell hits all of them.
 
-    A very quick runner is repeated within its turn; one that is over four times as slow as two others runs once.
+    A very quick runner is repeated within its turn; a peer that is over four times as slow as two others runs once.
     """
     best = dict.fromkeys(runners, math.inf)
     for repeat in range(repeats + 1):
         for name, run in runners.items():
-            if repeat and len(best) > 2 and best[name] > max(4 * sorted(best.values())[1], 1.0):
+            if (
+                repeat
+                and name != next(iter(best))
+                and len(best) > 2
+                and best[name] > max(4 * sorted(best.values())[1], 1.0)
+            ):
                 continue
             time.sleep(0.05)  # OpenMP threads spin for a while after their work
             turn = start = time.perf_counter()

@@ -5,13 +5,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from whyfit.core import threads
 from whyfit.core.errors import InputError
 from whyfit.learners.links import counting
-from whyfit.learners.links.alike import fit_alike
 from whyfit.learners.links.followers import fit_followers
 from whyfit.learners.links.ridge import fit_links
 from whyfit.learners.links.scoring import add_scores
 from whyfit.learners.lists import Lists
 
-FITS = [fit_alike, fit_links, fit_followers]
+FITS = [fit_links, fit_followers]
 
 
 def lists_of(has):
@@ -36,12 +35,6 @@ def has():
     has = np.random.default_rng(0).random(is_own.shape) < np.where(is_own, 0.4, 0.02)
     has[0] = has[:, -1] = False
     return has.astype(float)
-
-
-def test_alike_is_the_shrunk_cosine(has):
-    lengths = np.sqrt(has.sum(axis=0))
-    expected = hollow(has.T @ has / (np.outer(lengths, lengths) + 3))
-    assert_allclose(dense(fit_alike(lists_of(has), 3, n_links=1000)), expected, rtol=1e-6)
 
 
 def test_popular_links_are_a_ridge_regression_for_each_item(has):
@@ -83,11 +76,10 @@ def test_the_strongest_links_are_kept_in_order_on_any_number_of_threads(fit, has
         assert np.all(np.diff(np.abs(every[item][1])) <= 0)
 
 
-@pytest.mark.parametrize("fit", [fit_alike, fit_links])
-def test_long_lists_in_pieces_still_show_the_groups(fit, has, monkeypatch):
+def test_long_lists_in_pieces_still_show_the_groups(has, monkeypatch):
     monkeypatch.setattr(counting, "_MOST_VISITS", 1)
-    assert np.diff(counting.Company.of(lists_of(has)).starts).mean() <= 16
-    links = fit(lists_of(has), n_links=5)
+    assert np.diff(counting.Company.of(lists_of(has), 0).starts).mean() <= 16
+    links = fit_links(lists_of(has), n_links=5)
     assert np.mean(links.owners % 4 == links.members % 4) > 0.95
 
 
@@ -120,8 +112,7 @@ def test_scores_add_up_the_links(has):
         (fit_links, "penalty", 0),
         (fit_links, "penalty", np.nan),
         (fit_links, "n_popular", 10**6),
-        (fit_alike, "shrinkage", -1),
-        (fit_alike, "n_links", 0),
+        (fit_links, "n_links", 0),
         (fit_followers, "window", 0),
     ],
 )

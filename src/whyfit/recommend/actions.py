@@ -48,7 +48,8 @@ def declare(model: Recommender) -> dict[str, Action]:
         return answer
 
     def for_user(row: Json, k: int, notes: Notes) -> list[Hit]:
-        return model.list_for(_id(row, users, is_needed=False), k, row.get("history"), _columns(row), notes)
+        row[user] = _id(row, users, is_needed=False)  # the log is read by this name
+        return model.list_for(row[user], k, row.get("history"), _columns(row), notes)
 
     def like_item(row: Json, k: int, notes: Notes) -> list[Hit]:
         return model.list_like(_columns(row) or _id(row, items), k, notes)

@@ -31,7 +31,7 @@ class Feedback:
     column: schema.Column | None = None
     least: float = 0.0
     most: float = 1.0
-    liked: float = 1.0  # from this value up
+    liked: float = 1.0  # from this value up: the rating that is nearest to the mean
 
     @staticmethod
     def of(cells: Cells, name: str | None, reading: Reading, notes: Notes) -> "Feedback":
@@ -51,7 +51,9 @@ class Feedback:
         if not -_LARGEST < least < most < _LARGEST:
             raise InputError(f"{name!r} has ratings from {least:g} to {most:g}. Correct those beyond {_LARGEST:g}.")
         column = schema.Column(name, "number", "a rating", column.style)
-        return Feedback("ratings", column, float(least), float(most), float(np.float32(np.nanmean(numbers))))
+        above = np.unique(numbers[numbers > least])
+        liked = np.float32(above[np.abs(above - np.nanmean(numbers)).argmin()])
+        return Feedback("ratings", column, float(least), float(most), float(liked))
 
     def values(self, cells: Cells, reading: Reading, notes: Notes) -> Floats:
         if self.column is None:
@@ -80,7 +82,7 @@ class Feedback:
         return np.asarray(~(values < self.liked))
 
     def strengths(self, values: Array) -> Singles:
-        """How much each says that the user wants such items. To have chosen one says something, however it was rated."""
+        """How much each says that the user wants such items. A low rating still shows an interest."""
         return np.where(values < self.liked, np.float32(_LUKEWARM * (self.kind == "ratings")), np.float32(1))
 
 

@@ -1,5 +1,7 @@
 """Fitting the rater, on interactions that the sources have not seen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from whyfit.core import threads
@@ -19,8 +21,8 @@ from whyfit.recommend.trials import pairs_of
 
 _MOST_PAIRS, _N_RIVALS = 100_000, 8  # random items, for each one that was chosen
 _HALF_TRUSTS = 1.0, 0.3, 3.0, 10.0, 30.0, 100.0, 1_000.0
-_RULES = TreeRules(learning_rate=0.05, max_leaves=8, min_rows=100, l2_strength=100.0, column_share=0.6)
-_N_FOLDS, _FEWEST_PAIRS, _MOST_ROUNDS, _PATIENCE = 4, 1_000, 300, 25
+_RULES = TreeRules(learning_rate=0.05, max_leaves=8, min_rows=100, column_share=0.6)
+_N_FOLDS, _FEWEST_PAIRS, _MOST_ROUNDS, _PATIENCE = 4, 200, 300, 25
 _LEAST_GAIN = 0.002  # of the squared error
 
 
@@ -37,12 +39,13 @@ def fit_rater(sources: Sources, split: Split, towers: Embedded | None, seed: int
     folds = np.unique(users, return_inverse=True)[1] % _N_FOLDS
     if len(y) < _FEWEST_PAIRS or folds.max() < _N_FOLDS - 1:
         return pairs.rater
-    guesses = pairs.guesses(users, items)
+    guesses, n_rows = pairs.guesses(users, items), min(len(y) // 30, _RULES.min_rows)
+    rules = replace(_RULES, min_rows=n_rows, l2_strength=float(n_rows))
     table, errors = bin_table(pairs.rating_columns(users, items, guesses)), y - guesses
 
     def boosted(n_rounds: int, validation: Ints | None = None) -> Booster:
         return fit_booster(
-            table, errors, SquaredError(), Settings(n_rounds, _RULES, _PATIENCE, seed=seed), None, validation
+            table, errors, SquaredError(), Settings(n_rounds, rules, _PATIENCE, seed=seed), None, validation
         )
 
     trials = threads.each(lambda fold: boosted(_MOST_ROUNDS, np.flatnonzero(folds == fold)), range(_N_FOLDS))

@@ -27,7 +27,7 @@ class Company(NamedTuple):
     weights: Singles  # of each user
 
     @staticmethod
-    def of(lists: Lists, damping: float = 0.0) -> "Company":
+    def of(lists: Lists, damping: float) -> "Company":
         """A list weighs `size ** -damping`. The longest are dealt at random into pieces, to bound the work."""
         sizes, longest = lists.sizes, int(lists.sizes.max(initial=0))
         while longest > _SHORTEST_PIECE and sizes @ np.minimum(sizes, longest) > _MOST_VISITS:
