@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -153,3 +154,10 @@ def test_the_monitor_sees_changed_tastes_and_changed_ids(model):
 def test_a_bad_request_is_named(rated, options, words):
     with pytest.raises(whyfit.InputError, match=words):
         rated.recommend("u1", **options)
+
+
+def test_a_model_from_an_earlier_version_answers_as_it_did():
+    folder = Path(__file__).parents[1] / "fixtures"
+    model, expected = whyfit.load(folder / "recommender.whyfit"), pl.read_csv(folder / "recommender.csv")
+    np.testing.assert_allclose(model.predict(expected), expected["prediction"], rtol=1e-5)
+    assert np.all(genres(model.recommend("u1", 5)) == 1)

@@ -125,6 +125,12 @@ def test_a_few_users_get_a_model_and_no_claim(n_users, rating):
     assert json.dumps(model.diagnosis.to_dict(), allow_nan=False)
 
 
+def test_a_model_that_could_not_be_saved_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("whyfit.recommend.training.MAX_ARRAY_BYTES", 100_000)
+    with pytest.raises(whyfit.InputError, match="The model could take"):
+        train()
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "words"),
     [

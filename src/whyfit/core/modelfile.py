@@ -27,7 +27,7 @@ from whyfit.core.files import PathLike, replacing
 
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 64 * 2**20
-MAX_ARRAY_BYTES = 512 * 2**20
+MAX_ARRAY_BYTES = 2_000 * 2**20
 
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.safetensors"
 _LIMITS = {_MANIFEST: MAX_MANIFEST_BYTES, _ARRAYS: MAX_ARRAY_BYTES}

@@ -39,6 +39,7 @@ _DIALS: dict[str, dict[str, Sequence[float]]] = {
     "likes": {"penalty": (0.9, 0.65, 1.1), "size": (31, 63, 7)},
 }
 _TRIED_PAIRS = 12_000_000  # in all of one kind's trials
+_COSTS = {"ranking": 4, "ratings": 2, "likes": 2}  # of a pair, against its cost to ALS
 _N_STAND_INS = 24
 
 
@@ -89,10 +90,12 @@ class Recipe:
     def best(self, *kinds: str) -> Tried:
         return max((own for own in self.tried if own.kind in kinds), key=lambda own: own.score)
 
-    def fit(self, histories: Lists, earlier: Sources) -> Sources:
+    def fit(self, histories: Lists, towers: Embedded | None) -> Sources:
         """The towers stay as they were: they know the columns, not the users."""
-        ratings = None if earlier.ratings is None else self._again(self.best(self.feedback.kind), rated(histories))
-        return self._around(histories, self.factors(histories), ratings, earlier.towers)
+        ratings = (
+            None if self.feedback.kind == "clicks" else self._again(self.best(self.feedback.kind), rated(histories))
+        )
+        return self._around(histories, self.factors(histories), ratings, towers)
 
     def factors(self, histories: Lists) -> Factors:
         return self._again(self.best("ALS", "ranking"), self.chosen(histories))
@@ -131,7 +134,7 @@ class Recipe:
         """One dial after another, for as many trials as the data's size allows."""
         settings, n_left = (
             {name: values[0] for name, values in _DIALS[kind].items()},
-            _TRIED_PAIRS // len(lists.members),
+            _TRIED_PAIRS // (_COSTS.get(kind, 1) * len(lists.members)),
         )
 
         def attempt(settings: Settings) -> tuple[Tried, Factors]:

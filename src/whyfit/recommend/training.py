@@ -10,6 +10,7 @@ import polars as pl
 from whyfit.core import blas
 from whyfit.core.errors import InputError, check_whole, counted
 from whyfit.core.lines import Lines
+from whyfit.core.modelfile import MAX_ARRAY_BYTES
 from whyfit.core.notes import Notes
 from whyfit.core.progress import stage
 from whyfit.data import categories
@@ -31,6 +32,7 @@ from whyfit.recommend.teaching import fit_ranker
 
 _TEST_USERS, _VALIDATION_USERS = 2_500, 4_000
 _MOST_CANDIDATES, _MOST_K = 5_000, 1_000
+_NEGLIGIBLE = 0.02  # of the rows: for so few more, the sources are not fitted again before the test
 _TITLE = re.compile(r"(?i)title|name")
 
 
@@ -79,28 +81,33 @@ def train(
         )
         unused = [name for name in cells.frame.columns if name not in (user, item, rating, time)]
         del cells, columns, places
+    _check_size(histories, feedback, user_side, item_side)
     test = Split.of(histories, _TEST_USERS, seed)
     validation = Split.of(test.before, _VALIDATION_USERS, seed + 1)
     _check_enough(histories, feedback, validation, test)
 
     with blas.one_thread():
         with stage("Choosing sizes and penalties"):
-            recipe, first = Recipe(feedback, time is not None, seed, item_side, user_side).choose(validation)
+            recipe, sources = Recipe(feedback, time is not None, seed, item_side, user_side).choose(validation)
         with stage("Fitting the ranker"):
-            ranker, by_ranker = fit_ranker(first, validation, int(candidates), seed)
+            ranker, by_ranker = fit_ranker(sources, validation, int(candidates), seed)
             towers = None if feedback.kind == "clicks" else recipe.embedded(validation.before, feedback.kind, None)
-            rater = fit_rater(first, validation, towers, seed)
+            rater = fit_rater(sources, validation, towers, seed)
+        ranking_towers = sources.towers
 
-        def on(histories: Lists, earlier: Sources) -> tuple[Sources, Rater]:
+        def on(histories: Lists) -> tuple[Sources, Rater]:
             own = towers and recipe.embedded(histories, towers.towers.loss, towers)
-            return recipe.fit(histories, earlier), replace(rater, towers=own)
+            return recipe.fit(histories, ranking_towers), replace(rater, towers=own)
 
         with stage("Scoring on the latest items"):
-            exam = Exam(recipe, *on(test.before, first), ranker, test, k)
+            is_whole = len(validation.after.members) < _NEGLIGIBLE * len(histories.members)
+            sources, own = (replace(sources, histories=test.before), rater) if is_whole else on(test.before)
+            exam = Exam(recipe, sources, own, ranker, test, k)
             names = Names(user, item, time)
             diagnosis = diagnose(exam, histories, validation, by_ranker, names, unused, notes)
+        del exam, sources, test, validation
         with stage("Training on all rows"):
-            sources, rater = on(histories, exam.sources)
+            sources, rater = on(histories)
     return Recommender(names, user_ids, item_ids, titles, user_side, recipe.items, sources, ranker, rater, diagnosis)
 
 
@@ -135,6 +142,19 @@ def _ids_and_side(
             raise
         notes.add(f"{error} Only its titles are used.")
         return ids, None, titles
+
+
+def _check_size(histories: Lists, feedback: Feedback, *sides: Side | None) -> None:
+    """At the largest sizes that may be chosen, so that no finished model is too large to save."""
+    n_numbers = 130 + 65 * (feedback.kind != "clicks") + 64 * any(sides)  # of a user
+    n_bytes = (
+        8 * len(histories.members) + 4 * n_numbers * histories.n_owners + 8 * (n_numbers + 200) * histories.n_members
+    )
+    if (n_bytes := n_bytes + sum(side.X.nbytes for side in sides if side)) > MAX_ARRAY_BYTES:
+        raise InputError(
+            f"The model could take {n_bytes >> 20:,} MB, and the limit is {MAX_ARRAY_BYTES >> 20:,}. "
+            "Leave out the users and items with the fewest rows, or the oldest rows."
+        )
 
 
 def _check_enough(histories: Lists, feedback: Feedback, validation: Split, test: Split) -> None:
