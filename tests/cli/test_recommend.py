@@ -79,4 +79,4 @@ def test_the_server_lists_and_predicts_and_its_log_is_monitored(model, capsys):
         server.post("/recommend", [{}] * 1_000, k=1_000, status=422)
     capsys.readouterr()
     run("monitor ratings.whyfit log.db --json")
-    assert json.loads(capsys.readouterr().out)["score"]["value"] == 0.5
+    assert json.loads(capsys.readouterr().out)["score"]["value"] == pytest.approx(1 / 3)

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.metrics import ndcg_score, roc_auc_score
@@ -138,7 +139,8 @@ def test_the_monitor_sees_changed_tastes_and_changed_ids(model):
 
     later = shop(seed=1)
     assert kinds(later) == []
-    assert kinds(later.with_columns(pl.col("film") + 1)) == ["concept_drift"]
+    assert kinds(later.with_columns(pl.col("film") + 1))[0] == "concept_drift"
+    assert model.monitor(ROWS).verdict == "cannot_tell"
     assert "broken_input" in kinds(later.with_columns(who="x" + pl.col("who")))
 
 
@@ -147,6 +149,7 @@ def test_the_monitor_sees_changed_tastes_and_changed_ids(model):
     [
         ({"k": -1}, "k must be"),
         ({"history": "abc"}, "A history is a list"),
+        ({"history": pd.Series({3: 5})}, "A history is a list"),
         ({"history": {1: 9}}, "from 1 to 5"),
         ({"columns": {"x": 1}}, "some of 'club'"),
     ],

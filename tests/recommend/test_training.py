@@ -111,6 +111,27 @@ def test_ids_that_are_text_stay_text_and_keep_their_case():
     assert model.recommend(7) == model.recommend("7")
 
 
+def test_long_whole_ids_and_those_among_words_are_found():
+    long = ROWS.with_columns(pl.col("film") + 9_000_000_000_000_000_000)
+    mixed = pl.Series(["guest" if film == 0 else f"{film}{'.0' * (row % 2)}" for row, film in enumerate(ROWS["film"])])
+    for rows, film in [(long, 9_000_000_000_000_000_007), (ROWS.with_columns(film=mixed), 7)]:
+        model = train(rows)
+        assert (len(model.items), len(model.similar(film))) == (120, 10)
+
+
+def test_where_only_the_ratings_show_taste_they_say_what_is_similar():
+    model = train(shop(n_each=30, loyalty=0.25), rating="stars")
+    assert np.mean([[hit.item % 4 == film % 4 for hit in model.similar(film)] for film in range(40)]) > 0.9
+
+
+def test_a_stray_rating_counts_as_blank():
+    model = train(ROWS.with_columns(ROWS["stars"].clone().scatter(5, 999)), rating="stars")
+    assert "1 rating far outside 1 to 5, first in row 6" in model.diagnosis.notes[0]
+    assert model.predict(ROWS).max() <= 5
+    with pytest.raises(whyfit.InputError, match="another scale"):
+        model.evaluate(shop(seed=1).with_columns(pl.col("stars") * 20))
+
+
 def test_a_table_of_users_alone_places_a_new_user():
     hits = train(users=people()).recommend(columns={"club": "farce club"})
     assert np.mean([hit.item % 4 == 1 for hit in hits]) >= 0.8

@@ -57,7 +57,7 @@ class Side:
         (row,) = Keys(side.columns.names, ()).matched([dict(cells)], notes)
         if all(value is None for value in row.values()):
             raise InputError(f"The columns must have some of {listing(side.columns.names)}.")
-        return np.asarray(side.columns.apply(read_cells([row], {}, notes), {}, notes)[0])
+        return np.asarray(side.columns.apply(read_cells([row], {}, notes), {}, Notes(is_silent=True))[0])
 
 
 @dataclass(frozen=True)

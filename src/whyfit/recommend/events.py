@@ -20,6 +20,7 @@ Kind = Literal["ratings", "likes", "clicks"]
 
 _YES = {"1", "true", "t", "yes", "y", "like", "liked", "up", "thumbs up", "good", "positive", "clicked"}
 _NO = {"0", "-1", "false", "f", "no", "n", "dislike", "disliked", "not liked", "down", "thumbs down", "bad", "negative"}
+_STRAY, _FAR = 0.005, 3  # so few ratings, so many times the scale's length beyond its end, are slips
 _LARGEST, _LUKEWARM = 1e15, 0.4
 
 
@@ -47,12 +48,14 @@ class Feedback:
             return Feedback("clicks")
         if not values.dtype.is_numeric():
             raise InputError(f"--rating needs numbers, or yes and no, but {name!r} has {listing(sorted(words), 5)}.")
-        least, most = np.nanmin(numbers := values.cast(pl.Float64).to_numpy()), np.nanmax(numbers)
-        if not -_LARGEST < least < most < _LARGEST:
+        numbers = values.cast(pl.Float64).drop_nulls().drop_nans().to_numpy()
+        low, high = np.quantile(numbers, [_STRAY, 1 - _STRAY], method="nearest")
+        numbers = numbers[~_is_far(numbers, low, high)] if low < high else numbers
+        if not -_LARGEST < (least := numbers.min()) < (most := numbers.max()) < _LARGEST:
             raise InputError(f"{name!r} has ratings from {least:g} to {most:g}. Correct those beyond {_LARGEST:g}.")
         column = schema.Column(name, "number", "a rating", column.style)
         above = np.unique(numbers[numbers > least])
-        liked = np.float32(above[np.abs(above - np.nanmean(numbers)).argmin()])
+        liked = np.float32(above[np.abs(above - numbers.mean()).argmin()])
         return Feedback("ratings", column, float(least), float(most), float(liked))
 
     def values(self, cells: Cells, reading: Reading, notes: Notes) -> Floats:
@@ -60,13 +63,20 @@ class Feedback:
             return np.full(len(cells.frame), np.nan)
         typed = schema.apply([self.column], cells, reading, notes).to_series()
         if self.kind == "ratings":
-            return typed.cast(pl.Float64).to_numpy()
+            is_far = _is_far(values := typed.cast(pl.Float64).to_numpy(), self.least, self.most)
+            if n_far := int(is_far.sum()):
+                found = f"{counted(n_far, 'rating')} far outside {self.least:g} to {self.most:g}"
+                found = f"{typed.name!r} has {found}, first in {cells.place(int(is_far.argmax()))}"
+                if n_far > len(values) / 10:
+                    raise InputError(f"{found}. Are they on another scale?")
+                notes.add(f"{found}; counted as blank.")
+            return np.where(is_far, np.nan, values)
         words, meanings = _words(typed), dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
         return words.replace_strict(meanings, default=None, return_dtype=pl.Float64).to_numpy()
 
     def value_of(self, given: object) -> float:
         """Of one rating, as `values` reads it."""
-        if given is None or self.kind == "clicks":
+        if given is None or given != given or self.kind == "clicks":
             return np.nan
         word = str(given).strip().lower().removesuffix(".0")
         with suppress(ValueError):
@@ -84,6 +94,10 @@ class Feedback:
     def strengths(self, values: Array) -> Singles:
         """How much each says that the user wants such items. A low rating still shows an interest."""
         return np.where(values < self.liked, np.float32(_LUKEWARM * (self.kind == "ratings")), np.float32(1))
+
+
+def _is_far(ratings: Floats, least: float, most: float) -> Mask:
+    return np.asarray((ratings < least - _FAR * (most - least)) | (ratings > most + _FAR * (most - least)))
 
 
 def _words(values: pl.Series) -> pl.Series:

@@ -17,8 +17,9 @@ from whyfit.data.numbers import MISSING_WORDS
 
 UNKNOWN = -1
 
-_WHOLE = r"^-?(0|[1-9][0-9]{0,17})(\.0+)?$"
-_PADDED = re.compile(r"[-+]?[0-9]{1,18}(\.0+)?")
+_WHOLE = r"^-?(0|[1-9][0-9]{0,17})$"
+_PADDED = re.compile(r"[-+]?[0-9]{1,19}")
+_POINT = r"^(-?[0-9]+)\.0+$"  # as a spreadsheet or a float adds it
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,15 @@ class Ids:
 
     def position(self, given: object) -> int:
         """Of one id, or `UNKNOWN`."""
-        is_whole = isinstance(given, Integral) or (isinstance(given, Real) and float(given).is_integer())
-        text = str(int(given)) if is_whole else categories.tidy(str(given))  # type: ignore[call-overload]
-        if not len(self.numbers):
-            return UNKNOWN if given is None else self._positions.get(text, UNKNOWN)
-        if not _PADDED.fullmatch(text):
+        if given is None or isinstance(given, bool):
             return UNKNOWN
-        place = int(self.numbers.searchsorted(number := int(text.partition(".")[0])))
+        is_whole = isinstance(given, Integral) or (isinstance(given, Real) and float(given).is_integer())
+        text = str(int(given)) if is_whole else re.sub(_POINT, r"\1", categories.tidy(str(given)))  # type: ignore[call-overload]
+        if not len(self.numbers):
+            return self._positions.get(text, UNKNOWN)
+        if not (_PADDED.fullmatch(text) and -(2**63) <= (number := int(text)) < 2**63):
+            return UNKNOWN
+        place = int(self.numbers.searchsorted(number))
         return place if place < len(self.numbers) and self.numbers[place] == number else UNKNOWN
 
     def positions(self, column: pl.Series) -> Ints:
@@ -86,6 +89,8 @@ def tidied(cells: Cells, name: str) -> pl.Series:
     clean = written
     if written.str.contains(r"[^!-~]|^=|^$").any():
         clean = pl.Series([categories.tidy(cell) or None for cell in written], dtype=pl.String)
+    if clean.str.contains(_POINT).any():
+        clean = clean.str.replace(_POINT, "$1")
     if column.dtype != pl.String or cells.separator or cells.has_numbers:
         clean = _as_numbers(clean)
     return text if clean is written else text.replace_strict(written, clean, return_dtype=clean.dtype)
@@ -98,4 +103,4 @@ def _as_numbers(text: pl.Series) -> pl.Series:
     is_whole = text.str.contains(_WHOLE).fill_null(False)
     if not (is_whole.any() and text.filter(~is_whole).drop_nulls().str.to_lowercase().is_in(MISSING_WORDS).all()):
         return text
-    return text.str.replace(r"\.0+$", "").cast(pl.Int64, strict=False)
+    return text.cast(pl.Int64, strict=False)

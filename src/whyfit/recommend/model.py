@@ -32,6 +32,7 @@ Basis = Literal["history", "columns", "popular"]
 History = Mapping[Any, Any] | Iterable[Any]
 
 _HALF_SURE, _OF_COLUMNS = 5.0, 0.2  # users, from which an item's factors count half; the columns' least say
+_OF_RATINGS = 0.25, 0.9  # their say in an item's likeness; and where they lead
 _N_COLD = 300
 
 
@@ -68,6 +69,7 @@ class Recommender:
     sources: Sources
     ranker: Ranker
     rater: Rater
+    ratings_lead: bool  # how the users rated items says more of their taste than which ones they chose
     diagnosis: Diagnosis
 
     def __post_init__(self) -> None:
@@ -121,7 +123,10 @@ class Recommender:
         """Whether later interactions, or a log's users, show that it is time to train again."""
         from whyfit.recommend import watching
 
-        return watching.monitor(self, read_cells(rows, reading, Notes()), reading)
+        cells = read_cells(rows, reading, Notes())
+        if time is not None:
+            cells.find(time)
+        return watching.monitor(self, cells, reading)
 
     def save(self, path: PathLike) -> None:
         """Write the model file. An existing one is replaced only once the new one is complete."""
@@ -152,6 +157,8 @@ class Recommender:
         self, user: Any, k: int, history: History | None, columns: Mapping[str, Any] | None, notes: Notes
     ) -> list[Hit]:
         check_whole("k", k, 0)
+        if isinstance(user, Iterable) and not isinstance(user, str):
+            raise InputError("Give one user's id. A list of items goes in `history`.")
         return self._hits(
             *self.best_for(
                 *self.taste_of(self.users.position(user), history, columns, notes), min(int(k), len(self.items))
@@ -185,7 +192,7 @@ class Recommender:
         elif (place := self.items.position(item)) != UNKNOWN:
             vector = self._likeness[place]
         if not vector.any():
-            notes.add("Nothing is known of this item, so no other is like it.", item)
+            notes.add("Nothing is known of this item, so no other is like it.")
             return []
         items, scores = self._by_likeness.top(
             _unit(vector[None])[0], min(int(k), len(self.items)), np.append(self._blank, place)
@@ -213,8 +220,8 @@ class Recommender:
         return sources.folded(items, values, vector), own is not None
 
     def _history(self, history: History | None, notes: Notes) -> tuple[Array, Array]:
-        if isinstance(history, str | bytes) or not isinstance(history, Iterable | None):
-            raise InputError("A history is a list of items, or a mapping of items to ratings.")
+        if isinstance(history, str | bytes) or not isinstance(history, Iterable | None) or hasattr(history, "iloc"):
+            raise InputError("A history is a list of items, or a dict of items to ratings.")
         said, unknown = dict[int, float](), []
         for item, rating in (
             history.items()
@@ -242,11 +249,14 @@ class Recommender:
         """Vectors whose products are cosines: of the factors as far as an item has users, and else of its columns."""
         towers, side = self.sources.towers, self.item_side
         sureness = (self.sources.counts / (self.sources.counts + _HALF_SURE))[:, None].astype(np.float32)
+        parts, of_ratings = [_unit(self.sources.factors.items)], _OF_RATINGS[self.ratings_lead]
+        if self.sources.ratings:
+            parts = [parts[0] * (1 - of_ratings) ** 0.5, _unit(self.sources.ratings.items) * of_ratings**0.5]
         if not (towers and side and side.columns):
-            return np.asarray(_unit(self.sources.factors.items) * np.sqrt(sureness))
+            return np.asarray(np.hstack(parts) * np.sqrt(sureness))
         sureness *= 1 - _OF_COLUMNS
         by_columns = _unit(towers.items - towers.average_item) * side.is_known[:, None]
-        return np.hstack([_unit(self.sources.factors.items) * np.sqrt(sureness), by_columns * np.sqrt(1 - sureness)])
+        return np.hstack([np.hstack(parts) * np.sqrt(sureness), by_columns * np.sqrt(1 - sureness)])
 
     @cached_property
     def _blank(self) -> Ints:

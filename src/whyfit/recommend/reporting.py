@@ -52,6 +52,8 @@ def diagnose(
         *judgement.advice,
         *(own for part in parts.values() for own in part.advice),
     )
+    if judgement.verdict in ("good", "at_limit"):
+        advice += (Advice("Put it to use, and test it live against the popular items.", None, "whyfit serve"),)
     shown = parts["Which items are shown?"].figures
     which = "latest" if names.time else "held-out"
     summary = [

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from whyfit.core import blas
+from whyfit.core.arrays import Ints
 from whyfit.core.errors import InputError, check_whole, counted
 from whyfit.core.lines import Lines
 from whyfit.core.modelfile import MAX_ARRAY_BYTES
@@ -33,7 +34,7 @@ from whyfit.recommend.teaching import fit_ranker
 _TEST_USERS, _VALIDATION_USERS = 2_500, 4_000
 _MOST_CANDIDATES, _MOST_K = 5_000, 1_000
 _NEGLIGIBLE = 0.02  # of the rows: for so few more, the sources are not fitted again before the test
-_TITLE = re.compile(r"(?i)title|name")
+_TITLES = "(?i)^title$", "(?i)^name$", "(?i)title", "(?i)name"  # the best first
 
 
 def train(
@@ -108,7 +109,10 @@ def train(
         del exam, sources, test, validation
         with stage("Training on all rows"):
             sources, rater = on(histories)
-    return Recommender(names, user_ids, item_ids, titles, user_side, recipe.items, sources, ranker, rater, diagnosis)
+    ratings_lead = "ratings" in by_ranker and bool(by_ranker["ratings"].mean() > by_ranker["factors"].mean())
+    return Recommender(
+        names, user_ids, item_ids, titles, user_side, recipe.items, sources, ranker, rater, ratings_lead, diagnosis
+    )
 
 
 def _ids_and_side(
@@ -128,20 +132,22 @@ def _ids_and_side(
         raise InputError(f"No {column.name!r} in {cells.name} is in {side.name}. Are they the same kind of id?")
     if n_lacking:
         notes.add(f"{side.name} lacks {n_lacking:,} of the {counted(len(used), 'value')} of {column.name!r}.")
-    titles, found = (
-        None,
-        [each for each in side.frame if each.name != name and each.dtype == pl.String and _TITLE.search(each.name)],
-    )
-    if found:
-        by_place = dict(zip(places.tolist(), found[0].fill_null(""), strict=True))
-        titles = Lines.of(categories.tidy(by_place.get(place, ""))[:200] for place in range(len(ids)))
+    titles = _titles(side.frame.drop(name), places, len(ids))
     try:
         return ids, Side.read(side, name, places, len(ids), {"dates": reading.get("dates")}, notes), titles
     except InputError as error:
-        if not (titles and side.frame.width == 2):
+        if titles is None:
             raise
         notes.add(f"{error} Only its titles are used.")
         return ids, None, titles
+
+
+def _titles(frame: pl.DataFrame, places: Ints, n_ids: int) -> Lines | None:
+    named = (each for pattern in _TITLES for each in frame if each.dtype == pl.String and re.search(pattern, each.name))
+    if (column := next(named, None)) is None:
+        return None
+    by_place = dict(zip(places.tolist(), column.fill_null(""), strict=True))
+    return Lines.of(categories.tidy(by_place.get(place, ""))[:200] for place in range(n_ids))
 
 
 def _check_size(histories: Lists, feedback: Feedback, *sides: Side | None) -> None:
