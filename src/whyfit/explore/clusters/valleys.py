@@ -21,6 +21,7 @@ MOST_TESTED = 60
 
 # A valley's standard errors, and its density over that of the lower peak.
 _SURE, _LIKELY, _SHOWN = (2.5, 0.8), (1.5, 0.4), (1.3, 0.67)
+_CERTAIN = (3.5, 0.8), (2.5, 0.35)
 _TOGETHER = 2.2  # standard errors
 _SAME = 0.6  # the Jaccard similarity from which a fold has found a cluster
 _TOUCHING = 0.05  # links to the other's rows, for each row of the smaller cluster
@@ -50,10 +51,13 @@ class Valleys:
 
     @property
     def is_clear(self) -> Mask:
-        """Once one valley is sure, a deep one between small clusters needs less evidence."""
+        """Many cuts of one cloud are tried, so one valley must be beyond doubt. The others then need less evidence."""
         sureness, depths = _sureness(self.counts), self.depths
-        is_sure, is_likely = ((sureness >= least) & (depths <= most) for least, most in (_SURE, _LIKELY))
-        return np.asarray(is_sure | (is_likely & is_sure.any()))
+
+        def pass_any(*bars: tuple[float, float]) -> Mask:
+            return np.asarray(np.any([(sureness >= least) & (depths <= most) for least, most in bars], axis=0))
+
+        return pass_any(_SURE, _LIKELY) & pass_any(*_CERTAIN).any()
 
     @property
     def are_probable(self) -> bool:
