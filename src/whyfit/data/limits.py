@@ -10,6 +10,7 @@ MAX_CELLS = 1_000_000_000
 MAX_SPARSE_CELLS = 100_000_000  # in formats where a small file can stand for a vast, empty table
 MAX_CELL_BYTES = 1_000_000
 MAX_LINE_BYTES = 8 * 2**20
+MAX_DOCUMENT = 2**28  # characters in a line of a corpus, or in a file of a folder
 MAX_CLASSES = 1_000
 
 

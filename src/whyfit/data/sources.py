@@ -6,7 +6,8 @@ import math
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -23,14 +24,21 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 def read_bytes(path: str, name: str) -> bytes:
     """The content of a file, or of standard input for "-"; unpacked if it is gzipped or a zipped table."""
-    try:
+    with errors_named(name):
         if path == "-":
             data = _drain(name, sys.stdin.buffer.read, lambda: limits.MAX_BYTES)
         else:
             file = Path(path).expanduser()
             limits.check_bytes(name, file.stat().st_size, limits.MAX_BYTES)
             data = file.read_bytes()
-        return _unpacked(data, name)
+        return unpacked(data, name)
+
+
+@contextmanager
+def errors_named(name: str) -> Iterator[None]:
+    """Whatever goes wrong in opening and unpacking a file becomes an InputError."""
+    try:
+        yield
     except FileNotFoundError:
         raise InputError(f"There is no file {name}.") from None
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -39,7 +47,7 @@ def read_bytes(path: str, name: str) -> bytes:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from error
 
 
-def _unpacked(data: bytes, name: str) -> bytes:
+def unpacked(data: bytes, name: str) -> bytes:
     packed = io.BytesIO(data)
     if data.startswith(b"\x1f\x8b"):
         return _drain(name, gzip.GzipFile(fileobj=packed).read, packed.tell)
@@ -63,16 +71,26 @@ def _drain(name: str, read: Callable[[int], bytes], packed_so_far: Callable[[], 
     return content.getvalue()
 
 
+def encoding_of(samples: list[bytes], name: str, notes: Notes) -> str:
+    """The first encoding that decodes any of the samples."""
+    matches = {
+        match.encoding
+        for sample in samples
+        for match in from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    }
+    if not matches:
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding.")
+    found = min(matches, key=_ENCODINGS.index)
+    if found == "cp1252":
+        notes.add(f"Read {name} as Windows-1252. If letters look wrong, give --encoding.")
+    return found
+
+
 def as_utf8(data: bytes, name: str, encoding: str | None, notes: Notes) -> bytes:
     """The text in `data` as UTF-8, without a byte order mark and with plain line feeds."""
     if encoding is None:
-        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if match is None:
-            raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding.")
-        if match.encoding == "cp1252":
-            notes.add(f"Read {name} as Windows-1252. If letters look wrong, give --encoding.")
-        text = data if match.encoding == "utf_8" else match.output()
+        found = encoding_of([data], name, notes)
+        text = data if found == "utf_8" else data.decode(found).encode()
     else:
         try:
             text = data.decode(encoding).encode()

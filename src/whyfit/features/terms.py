@@ -14,10 +14,10 @@ from whyfit.core.arrays import Array, Floats, Ints, Matrix, Singles, require
 from whyfit.core.kernel import inlined, kernel
 from whyfit.core.products import Rows
 from whyfit.data import categories
+from whyfit.features.pipeline import Pipeline
 
 N_TERMS = 2**21  # words have the lower half, and runs of characters the upper
 
-_TOKEN = r"[\p{Han}\p{Hiragana}]|[\w--\p{Han}--\p{Hiragana}]+|[^\w\s]"
 _LONGEST = 20_000  # characters of a cell
 _SPELLED = 1_000  # characters at the start of a cell, from which runs are taken
 _SPACE = 32
@@ -27,8 +27,7 @@ _PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 def tokens(values: pl.Series) -> pl.Series:
     """Each cell as a list of lower-case words and punctuation marks. In Chinese and Japanese, a character is a word."""
-    text = categories.as_text(values).str.slice(0, _LONGEST).str.normalize("NFKC").str.to_lowercase()
-    return text.str.extract_all(_TOKEN)
+    return Pipeline(punctuation=True).tokens(categories.as_text(values).str.slice(0, _LONGEST))
 
 
 def count_terms(columns: Sequence[pl.Series], takes_runs: bool) -> Matrix:
