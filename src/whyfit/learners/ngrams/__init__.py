@@ -1,0 +1,1 @@
+"""N-gram language models, on numbered words: counting, smoothing, and one back-off form for all smoothings."""

@@ -1,0 +1,1 @@
+"""The n-gram job: a language model of a corpus, with its diagnosis."""
