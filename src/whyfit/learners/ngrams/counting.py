@@ -104,12 +104,16 @@ class _Table:
             self._grow(self.size * (4 if self.size < 2**21 else 2))
 
     def _grow(self, room: int) -> None:
-        old = self.keys, self.counts, self.suffixes
-        self.keys, self.counts, self.suffixes = new = [np.zeros(room, array.dtype) for array in old]
-        for source, target in zip(old, new, strict=True):
-            target[: self.size] = source
+        self.keys, self.counts, self.suffixes = (_padded(own, room) for own in (self.keys, self.counts, self.suffixes))
         self.slots = np.zeros(2 * room, np.int32)
         _refill(self.slots, self.keys, self.size)
+
+
+def _padded(array: Array, length: int) -> Array:
+    """Unlike `np.pad`'s, its zeros take no memory until they are written."""
+    longer = np.zeros(length, array.dtype)
+    longer[: len(array)] = array
+    return longer
 
 
 @inlined
@@ -120,7 +124,7 @@ def _home(slots: Array, key: int) -> int:
 @kernel
 def _refill(slots: Array, keys: Ints, size: int) -> None:
     for number in range(size):
-        prefetch(slots, _home(slots, keys[number + _AHEAD]))
+        prefetch(slots, _home(slots, keys[min(number + _AHEAD, size - 1)]))
         slot = _home(slots, keys[number])
         while slots[slot]:
             slot = (slot + 1) & (len(slots) - 1)
@@ -143,7 +147,7 @@ def _count(
     for position in range(first, len(symbols)):
         if size == len(keys):
             return position, size
-        ahead = min(position + _AHEAD, len(symbols) - 1)
+        ahead = min(position + _AHEAD, len(symbols) - 1)  # the slot is a cache miss, so ask for it early
         prefetch(slots, _home(slots, np.int64(shorter[ahead - 1]) << 32 | symbols[ahead]))
         if symbols[position] == START or shorter[position - 1] < 0:
             numbers[position] = -1
@@ -178,6 +182,12 @@ def _place(
     """Copy a table's n-grams to the trie, from node `first`. `n_children` is shifted by one, to be summed up."""
     for rank in range(len(ranking)):
         number, node = ranking[rank], first + rank
+        far, near = ranking[min(rank + 2 * _AHEAD, len(ranking) - 1)], ranking[min(rank + _AHEAD, len(ranking) - 1)]
+        prefetch(own_keys, far)
+        prefetch(own_counts, far)
+        prefetch(own_suffixes, far)
+        prefetch(nodes, far)
+        prefetch(shorter, np.int64(own_suffixes[near]))
         nodes[number] = node
         n_children[shorter[own_keys[number] >> 32] + 1] += 1
         symbols[node], counts[node] = own_keys[number] & 0xFFFFFFFF, own_counts[number]

@@ -13,7 +13,7 @@ An n-gram that begins a sentence has no longer form, and so keeps its own count.
 words too, so that the three give an unknown word the price of one rare word, and their perplexities can be compared.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Literal, TypeAlias, get_args
 
@@ -103,7 +103,11 @@ def _good_turing(n_with: Ints) -> Floats | None:
     return None
 
 
-_FORMULAS = {"kneser-ney": _kneser_ney, "good-turing": _good_turing, "laplace": lambda _: np.zeros(1)}
+_FORMULAS: dict[str, Callable[[Ints], Floats | None]] = {
+    "kneser-ney": _kneser_ney,
+    "good-turing": _good_turing,
+    "laplace": lambda _: np.zeros(1),
+}
 _FALLBACKS = {"kneser-ney": np.array([0, 0.5, 1, 1.5]), "good-turing": np.array([0, 0.5])}
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from whyfit.core.arrays import Floats, Ints, Mask
+from whyfit.core.arrays import Array, Floats, Ints, Mask
 from whyfit.core.intervals import Estimate, mean_of, share_of
 from whyfit.learners.ngrams.backoff import BackOff
 from whyfit.learners.ngrams.sentences import UNKNOWN, Sentences
@@ -50,7 +50,7 @@ class Losses:
         ratio = self._exp_mean(self.total - other.total, self.n_words + 1.0)
         return Estimate(1 - ratio.value, 1 - ratio.high, 1 - ratio.low)
 
-    def _exp_mean(self, totals: Floats, lengths: Floats) -> Estimate:
+    def _exp_mean(self, totals: Floats, lengths: Array) -> Estimate:
         mean = mean_of(totals / lengths, lengths, self.units.view(np.int64))
         return Estimate(*np.exp(np.minimum([mean.value, mean.low, mean.high], _GREATEST_LOSS)).tolist())
 
