@@ -17,6 +17,7 @@ from whyfit.data import categories, limits, prose
 from whyfit.data.cells import Cells, Reading
 from whyfit.data.reading import read_cells
 from whyfit.data.streams import Stream
+from whyfit.data.strings import as_series
 
 _BATCH = 2**22  # bytes
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xls", ".ods", ".arff")
@@ -74,16 +75,8 @@ def _open(source: Any, column: str | None, reading: Reading, notes: Notes) -> Do
     if not is_list or (len(source) and isinstance(source[0], Mapping)):
         return _of_table(read_cells(source, reading, notes), column, notes)
     if not isinstance(source, pl.Series):
-        source = pl.Series([_as_string(text) for text in source], dtype=pl.String)
+        source = as_series(source)
     return Documents("The list", "text", _in_batches(source), lambda at: f"text {at + 1:,}")
-
-
-def _as_string(text: object) -> str:
-    if isinstance(text, str):
-        return str(text) if text.isascii() else text.encode(errors="replace").decode()  # lone surrogates
-    if text is None or type(text).__name__ == "NAType" or (isinstance(text, float) and text != text):
-        return ""
-    raise InputError(f"A document is a string, not {type(text).__name__}. Join a list of words with spaces.")
 
 
 def _of_path(path: str, column: str | None, reading: Reading, notes: Notes) -> Documents:

@@ -34,7 +34,7 @@ def is_wrapped(head: str) -> bool:
     lengths = [len(line) for line in lines if line]
     followed = [line for line, after in zip(lines, lines[1:], strict=False) if line and after]  # noqa: RUF007
     n_paragraphs = len(lengths) - len(followed)
-    if not followed or n_paragraphs < max(2, len(lengths) / 100) or np.quantile(lengths, 0.95) > _WIDEST_WRAP:
+    if not followed or n_paragraphs < max(3, len(lengths) / 30) or np.quantile(lengths, 0.95) > _WIDEST_WRAP:
         return False
     return sum(line.rstrip("\"'”’»)")[-1:] not in ".!?。" for line in followed) > len(followed) / 3
 
@@ -68,7 +68,7 @@ def paragraphs(chunks: Iterator[str]) -> Iterator[pl.DataFrame]:
 
 
 def sentences(part: pl.DataFrame) -> pl.DataFrame:
-    """A row for each sentence of each `text`. One ends at a stop, unless a small letter follows or it is an initial's."""
+    """A row for each sentence of each `text`. One ends at a stop, unless it is an initial's or lower case follows."""
     text = (
         pl.col("text")
         .str.replace_all(r"\s*\n\s*\n\s*", "\x1e")

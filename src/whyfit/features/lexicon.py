@@ -2,8 +2,11 @@
 
 import functools
 import runpy
+import threading
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from whyfit.core.errors import InputError, unknown
 
@@ -15,6 +18,7 @@ _CODES = {
     "swedish": "sv", "turkish": "tr", "ukrainian": "uk",
 }  # fmt: skip
 _NAMES = {code: name for name, code in _CODES.items()}
+_LONGEST_WORD = 100
 _CONTRACTED = "s t d m ll ve don didn doesn isn wasn aren weren hasn haven hadn couldn wouldn shouldn"
 
 
@@ -31,16 +35,29 @@ def english_stop_words() -> frozenset[str]:
     return frozenset([*listed["ENGLISH_STOP_WORDS"], *_CONTRACTED.split()])
 
 
-def stems(words: list[str], language: str) -> list[str]:
+def reducer(way: str, language: str) -> Callable[[str], str]:
+    """The function from a word to its "stem" or its "lemma". Any thread may call it."""
+    reduce, lock = (_stemmer if way == "stem" else _lemmatiser)(language), threading.Lock()
+
+    def guarded(word: str) -> str:
+        if len(word) > _LONGEST_WORD:
+            return word
+        with lock:
+            return reduce(word)
+
+    return guarded
+
+
+def _stemmer(language: str) -> Any:
     import Stemmer
 
     name = _NAMES.get(language.lower(), language.lower())
     if name not in Stemmer.algorithms():
         raise unknown("stemmer for the language", language, Stemmer.algorithms())
-    return list(Stemmer.Stemmer(name, 0).stemWords(words))
+    return Stemmer.Stemmer(name, 0).stemWord
 
 
-def lemmas(words: list[str], language: str) -> list[str]:
+def _lemmatiser(language: str) -> Any:
     try:
         import simplemma
         from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
@@ -49,4 +66,4 @@ def lemmas(words: list[str], language: str) -> list[str]:
     code = _CODES.get(language.lower(), language.lower())
     if code not in SUPPORTED_LANGUAGES:
         raise unknown("dictionary for the language", language, [_NAMES.get(c, c) for c in sorted(SUPPORTED_LANGUAGES)])
-    return [simplemma.lemmatize(word, code) for word in words]
+    return functools.partial(simplemma.lemmatize, lang=code)

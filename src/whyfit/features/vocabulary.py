@@ -1,17 +1,17 @@
 """Words and their numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 
 from whyfit.core.arrays import Ints, require
 from whyfit.core.lines import Lines
-from whyfit.features.pipeline import Block, Pipeline
+from whyfit.features.pipeline import Pipeline, Texts
+from whyfit.features.spans import Block
 
 __all__ = ["Block", "Vocabulary"]
 
@@ -40,9 +40,9 @@ class Vocabulary:
         """Or -1, if the word is unknown."""
         return self._positions.get(word, -1)
 
-    def encode(self, texts: pl.Series | Sequence[str], pipeline: Pipeline) -> Block:
+    def encode(self, texts: Texts, pipeline: Pipeline) -> Block:
         words, block = pipeline.numbered(texts)
-        positions = np.fromiter(map(self._positions.get, words.to_list(), repeat(-1)), np.int32, len(words))
+        positions = np.fromiter(map(self._positions.get, words, repeat(-1)), np.int32, len(words))
         return Block(positions[block.ids], block.starts)
 
     @cached_property

@@ -5,12 +5,14 @@ import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 import polars as pl
 
+from whyfit.core.ahead import map_ahead
 from whyfit.core.arrays import Array, Ints
 from whyfit.core.errors import InputError, check_whole, counted
 from whyfit.data.documents import Documents
@@ -20,6 +22,14 @@ from whyfit.features.vocabulary import Block, Vocabulary
 
 _IN_MEMORY = 128 * 2**20  # bytes of word numbers
 _STOP_SHARE = 0.001  # of all tokens
+
+
+@contextmanager
+def spilling() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write a temporary file: {error.strerror}. Set TMPDIR to a roomy folder.") from error
 
 
 class Spill:
@@ -33,13 +43,9 @@ class Spill:
 
     def append(self, block: Block) -> None:
         self._extents.append((self._file.seek(0, 2), len(block.ids), len(block.starts)))
-        try:
+        with spilling():
             for array in block:
                 self._file.write(array.data)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write a temporary file: {error.strerror}. Set TMPDIR to a roomy folder."
-            ) from error
 
     def __iter__(self) -> Iterator[Block]:
         for offset, n_ids, n_starts in self._extents:
@@ -68,13 +74,13 @@ class Corpus:
         check_whole("The size of the vocabulary", 1 if most_words is None else most_words, 1)
         numbers, spill = defaultdict[str, int](count().__next__), Spill()
         counts, n_documents = np.zeros(0, np.int64), 0
-        for batch in documents.batches():
-            words, block = pipeline.numbered(batch)
-            met = np.fromiter(map(numbers.__getitem__, words.to_list()), np.int32, len(words))
+        for unreduced in map_ahead(pipeline.unreduced, documents.batches()):
+            found, block = pipeline.reduced(*unreduced)
+            met = np.fromiter(map(numbers.__getitem__, found), np.int32, len(found))
             counts = np.pad(counts, (0, len(numbers) - len(counts)))
             counts[met] += np.bincount(block.ids, minlength=len(met))
-            spill.append(Block(met[block.ids], block.starts))
-            n_documents += len(batch)
+            spill.append(Block(met.take(block.ids), block.starts))
+            n_documents += len(block.starts) - 1
         if not numbers:
             besides = " other than stop words" if pipeline.stop_words and n_documents else ""
             raise InputError(f"{documents.name} has no words{besides}.")
@@ -85,7 +91,7 @@ class Corpus:
         order = order[counts[order] >= min_count][:most_words]
         if not len(order):
             raise InputError(
-                f"{documents.name} has {counted(int(counts.sum()), 'word')}, and none occurs {min_count} times or more. "
+                f"{documents.name} has {counted(int(counts.sum()), 'word')}, and none occurs {min_count} times. "
                 "Give more text, or lower --min-count."
             )
         positions = np.full(len(words), -1, np.int32)
