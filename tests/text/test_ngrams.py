@@ -101,9 +101,12 @@ def test_degenerate_corpora(texts, smoothing, tmp_path):
 
 
 def test_one_long_line_is_cut_so_that_some_can_be_held_out():
-    diagnosis = train_ngrams([" ".join(phrases(3000))]).diagnosis
+    model = train_ngrams([line := " ".join(phrases(3000))])
+    diagnosis = model.diagnosis
     assert diagnosis.rows["test"] > 20
     assert "into pieces" in diagnosis.notes[0]
+    assert model.predict_table(["", line, "w1"])["words"].to_list() == [0, 36_000, 1]
+    assert (score := model.evaluate([line]).score).low < score.value < score.high
 
 
 def test_rare_words_become_the_unknown_word_and_are_never_drawn():

@@ -7,15 +7,13 @@ from itertools import pairwise, product
 import numpy as np
 
 from whyfit.core import modelfile, threads
-from whyfit.core.arrays import Ints, Mask
+from whyfit.core.arrays import Mask
 from whyfit.core.errors import InputError
 from whyfit.learners.ngrams.counting import MOST_ORDER, Counter, Counts
 from whyfit.learners.ngrams.sentences import UNKNOWN, Sentences
 from whyfit.learners.ngrams.smoothing import SMOOTHINGS, Smoothing, smooth
 from whyfit.text.corpus import Corpus
-from whyfit.text.ngrams.measures import Losses
-
-LONGEST, PIECE = 1000, 100  # words in a sentence, and in each piece of a longer one
+from whyfit.text.ngrams.measures import LONGEST, Losses, cut
 
 _PARTS = (0, 1 / 8, 1 / 4, 1 / 2, 1)  # of the training sentences
 _SMALL, _ENOUGH = 20_000, 200_000  # words: in a corpus that holds a fifth out, and among the held-out sentences
@@ -93,7 +91,7 @@ class Examiner:
 
     def _between(self, low: float, high: float) -> Iterator[Sentences]:
         for block in self._corpus.blocks():
-            sentences = Sentences.of(block.ids, _cut(block.starts))
+            sentences = Sentences.of(block.ids, cut(block.starts))
             draws = sentences.draws(self._seed)
             yield sentences.only((low <= draws) & (draws < high))
 
@@ -108,9 +106,3 @@ class Examiner:
                 f"{sum(sizes):,} n-grams are more than a model file's {modelfile.MAX_ARRAY_BYTES >> 20} MB can hold. "
                 "Lower --order, raise --min-count, or give a part of the text."
             )
-
-
-def _cut(starts: Ints) -> Ints:
-    """Text without sentence ends is cut into pieces, or none of it could be held out."""
-    too_long = np.flatnonzero(np.diff(starts) > LONGEST)
-    return np.sort(np.concatenate([starts, *(np.arange(starts[i], starts[i + 1], PIECE) for i in too_long)]))

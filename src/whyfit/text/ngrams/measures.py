@@ -9,7 +9,15 @@ from whyfit.core.intervals import Estimate, mean_of, share_of
 from whyfit.learners.ngrams.backoff import BackOff
 from whyfit.learners.ngrams.sentences import UNKNOWN, Sentences
 
+LONGEST, PIECE = 1000, 100  # words in a sentence, and in each piece of a longer one
+
 _GREATEST_LOSS = 100.0  # for the end of an interval that rests on two or three sentences
+
+
+def cut(starts: Ints) -> Ints:
+    """Text without sentence ends is cut into pieces, or none could be held out and a score would have no interval."""
+    too_long = np.flatnonzero(np.diff(starts) > LONGEST)
+    return np.sort(np.concatenate([starts, *(np.arange(starts[i], starts[i + 1], PIECE) for i in too_long)]))
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from whyfit.learners.ngrams.sentences import END, FIRST_WORD, START, UNKNOWN, Se
 from whyfit.learners.ngrams.smoothing import Smoothing
 from whyfit.report.diagnosis import Diagnosis
 from whyfit.report.scores import Scores
-from whyfit.text.ngrams.measures import Losses
+from whyfit.text.ngrams.measures import Losses, cut
 
 if TYPE_CHECKING:
     from whyfit.core.actions import Action
@@ -181,8 +181,9 @@ class NgramModel:
         for texts in documents.batches():
             split = prose.sentences(pl.DataFrame({"text": texts, "at": np.arange(len(texts))}))
             block = self.vocabulary.encode(split["text"], self.pipeline)
-            owners = split["at"].to_numpy()[np.diff(block.starts) > 0]
-            yield len(texts), owners, Losses.of(self.ngrams, Sentences.of(*block))
+            starts = np.unique(cut(block.starts))
+            owners = split["at"].to_numpy()[np.searchsorted(block.starts, starts[:-1], "right") - 1]
+            yield len(texts), owners, Losses.of(self.ngrams, Sentences.of(block.ids, starts))
 
 
 def _continued(prompt: str, words: list[str]) -> str:

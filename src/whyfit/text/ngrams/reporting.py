@@ -55,8 +55,8 @@ def diagnose(
     summary += [("Verdict", judgement.sentence), *next_lines(judgement.advice)]
     return Diagnosis(
         subject=(
-            f"{counted(exam.n_words, 'word')} and marks in {counted(exam.n_sentences, 'sentence')}, "
-            f"{ngrams.n_symbols - FIRST_WORD:,} of them distinct. "
+            f"{counted(exam.n_words, 'word')} ({ngrams.n_symbols - FIRST_WORD:,} different) "
+            f"in {counted(exam.n_sentences, 'sentence')}. "
             f"A {exam.order}-gram model with {TITLES[exam.smoothing]} smoothing."
         ),
         metric="perplexity",
@@ -106,7 +106,7 @@ def _judge(exam: Exam, own: Losses) -> Judgement:
     if is_small(best.gain_over(unigrams)):
         return Judgement("no_signal", "No signal: in this text, the words before a word say little about it.", steps)
     needs_order = helps(from_setting) and order > exam.order
-    if helps(from_setting) and smoothing != exam.smoothing:
+    if helps(from_setting) and smoothing != exam.smoothing and not needs_order:
         return Judgement("high_variance", "High variance: another smoothing copes better with rare phrases.", steps)
     if needs_order and helps(from_text):
         return Judgement("both", "Both bias and variance: a longer context helped, and so did more text.", steps)

@@ -11,8 +11,8 @@ from whyfit.features.pipeline import Pipeline
 from whyfit.learners.ngrams.counting import check_order
 from whyfit.learners.ngrams.smoothing import SMOOTHINGS, Smoothing, smooth
 from whyfit.text.corpus import Corpus
-from whyfit.text.ngrams.examining import LONGEST, PIECE, Examiner
-from whyfit.text.ngrams.measures import Losses
+from whyfit.text.ngrams.examining import Examiner
+from whyfit.text.ngrams.measures import LONGEST, PIECE, Losses
 from whyfit.text.ngrams.model import NgramModel
 from whyfit.text.ngrams.reporting import diagnose
 
