@@ -37,7 +37,13 @@ def corpora() -> Iterator[tuple[str, list[str]]]:
     yield "books", [" ".join(words[start : start + 200]) for start in range(0, len(words), 600)]  # a third of them
 
 
-def contestants(texts: Texts, lists: list[list[str]]) -> dict[str, Fit]:
+def contestants(documents: list[str]) -> tuple[dict[str, Fit], list[list[str]]]:
+    """Also the documents as lists of words, each named by its number."""
+    corpus = Corpus.read(Documents.open(documents), Pipeline(stop_words=True), min_count=5)
+    blocks = [Texts.known(*block, len(corpus.vocabulary)) for block in corpus.blocks()]
+    words, sizes = np.concatenate([each.words for each in blocks]), np.concatenate([each.sizes for each in blocks])
+    texts = Texts.of_sizes(words, sizes[sizes > 0], len(corpus.vocabulary))
+    lists = [own.astype(str).tolist() for own in np.split(texts.words, texts.starts[1:-1])]
     X = csr_matrix((np.ones(len(texts.words)), (texts.documents, texts.words)))
     bags = list(Sparse2Corpus(X, documents_columns=False))
 
@@ -51,12 +57,13 @@ def contestants(texts: Texts, lists: list[list[str]]) -> dict[str, Fit]:
 
     return {
         "whyfit": lambda k, seed: fit_lda(texts, k, seed=seed).weights,
+        "whyfit, the whole job": lambda k, seed: train_topics(documents, k=k, seed=seed).topics.weights,
         "tomotopy": by_tomotopy,
         "scikit-learn": lambda k, seed: (
             LatentDirichletAllocation(k, n_jobs=THREADS, random_state=seed).fit(X).components_.T
         ),
         "gensim": lambda k, seed: LdaMulticore(bags, k, workers=THREADS, passes=5, random_state=seed).get_topics().T,
-    }
+    }, lists
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
@@ -75,14 +82,7 @@ def run(pattern: str) -> None:
     """A case is named like `books 20 tomotopy`. Times are the best, and coherence the mean, over the seeds."""
     header("corpus", "k", "library", "seconds", "times whyfit's", "NPMI", "distinct top words")
     for name, documents in corpora():
-        corpus = Corpus.read(Documents.open(documents), Pipeline(stop_words=True), min_count=5)
-        texts = Texts.known(*next(corpus.blocks()), len(corpus.vocabulary))
-        texts = texts.only(texts.sizes > 0)
-        lists = [own.astype(str).tolist() for own in np.split(texts.words, texts.starts[1:-1])]
-        fits = contestants(texts, lists)
-        fits["whyfit, the whole job"] = lambda k, seed, source=documents: (  # type: ignore[misc]
-            train_topics(source, k=k, seed=seed).topics.weights
-        )
+        fits, lists = contestants(documents)
         for k in (10, 20, 100):
             if chosen := [each for each in fits if re.search(pattern, f"{name} {k} {each}")]:
                 race(name, k, {each: fit for each, fit in fits.items() if each in chosen or "whyfit" in each}, lists)

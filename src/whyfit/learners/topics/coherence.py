@@ -17,7 +17,7 @@ from whyfit.learners.topics.texts import Texts
 
 N_TOP, WINDOW = 10, 50
 
-_N_GROUPS = 20
+_N_GROUPS, _N_SHUFFLES = 20, 3
 
 
 class Coherence(NamedTuple):
@@ -65,6 +65,12 @@ def coherence(top: Ints, texts: Texts) -> Coherence:
     npmi = np.log(both / (alone[first] * alone[second] / n + 0.5)) / np.log((n + 1) / both)
     by_topic = npmi.mean(axis=1)  # (n_topics, n_pairs, 1 + n_groups) -> (n_topics, 1 + n_groups)
     return Coherence(by_topic[:, 0], by_topic[:, 1:].mean(axis=0))
+
+
+def by_chance(top: Ints, texts: Texts, seed: int) -> Coherence:
+    """The mean over a few shuffles of the words. Uneven lengths raise it, and small counts lower it."""
+    shuffles = [coherence(top, texts.shuffled(seed * _N_SHUFFLES + each)) for each in range(_N_SHUFFLES)]
+    return Coherence(*(np.mean(part, axis=0) for part in zip(*shuffles, strict=True)))
 
 
 def _covers(words: Ints, windows: Texts, edges: Ints) -> Array:

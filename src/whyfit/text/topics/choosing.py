@@ -9,7 +9,7 @@ from whyfit.core import threads
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.intervals import Estimate
 from whyfit.core.progress import stage
-from whyfit.learners.topics.coherence import coherence, top_words
+from whyfit.learners.topics.coherence import by_chance, coherence, top_words
 from whyfit.learners.topics.gibbs import fit_lda
 from whyfit.learners.topics.semantics import Decomposition
 from whyfit.learners.topics.texts import Texts
@@ -17,7 +17,7 @@ from whyfit.text.topics.scoring import Topics
 
 LADDER = (2, 3, 4, 6, 8, 10, 14, 20, 30, 45, 70, 100)
 
-_MOST_TOKENS, _SWEEPS = 300_000, 150
+_MOST_TOKENS, _SWEEPS, _USUAL = 300_000, 150, 10
 _DOCUMENTS_EACH, _WORDS_EACH, _N_REFINEMENTS = 5, 5, 2
 
 
@@ -25,12 +25,13 @@ _DOCUMENTS_EACH, _WORDS_EACH, _N_REFINEMENTS = 5, 5, 2
 class Trial:
     k: int
     coherence: Estimate
+    lead: Estimate  # over shuffled words
     distinct: float  # the share of the topics' top words that are not repeats
 
     @property
     def merit(self) -> float:
-        """Splitting a coherent topic in two gives two coherent topics, and nothing new."""
-        return self.coherence.value * self.distinct
+        """The lead that is sure, less repeats: splitting a coherent topic gives two such, and nothing new."""
+        return self.lead.low * self.distinct
 
 
 def survey(training: Texts, validation: Texts, method: str, seed: int) -> list[Trial]:
@@ -42,7 +43,7 @@ def survey(training: Texts, validation: Texts, method: str, seed: int) -> list[T
     pending = {min(k, most) for k in LADDER}
     with stage("Choosing the number of topics"):
         for _ in range(1 + _N_REFINEMENTS):
-            trials += threads.each(lambda k: _trial(fit(k), validation), sorted(pending, reverse=True))
+            trials += threads.each(lambda k: _trial(fit(k), validation, seed), sorted(pending, reverse=True))
             trials.sort(key=lambda trial: trial.k)
             tried, at = [trial.k for trial in trials], trials.index(best := best_of(trials))
             pending = {(best.k + k) // 2 for k in tried[max(at - 1, 0) : at + 2]} - {*tried}
@@ -50,7 +51,8 @@ def survey(training: Texts, validation: Texts, method: str, seed: int) -> list[T
 
 
 def best_of(trials: list[Trial]) -> Trial:
-    return max(trials, key=lambda trial: trial.merit)
+    """If none is surely better than chance, a usual number: few topics have too few pairs of words to test."""
+    return max(trials, key=lambda trial: (max(trial.merit, 0), -abs(trial.k - _USUAL)))
 
 
 def overlaps(top: Ints) -> Floats:
@@ -67,6 +69,7 @@ def _fitter(training: Texts, method: str, most: int, seed: int) -> Callable[[int
     return lambda k: fit_lda(training, k, n_sweeps=_SWEEPS, seed=seed)
 
 
-def _trial(topics: Topics, validation: Texts) -> Trial:
+def _trial(topics: Topics, validation: Texts, seed: int) -> Trial:
     top = top_words(topics.weights)
-    return Trial(len(top), coherence(top, validation).estimate, len(np.unique(top)) / top.size)
+    own, chance = coherence(top, validation), by_chance(top, validation, seed)
+    return Trial(len(top), own.estimate, own.less(chance).estimate, len(np.unique(top)) / top.size)

@@ -24,7 +24,7 @@ from whyfit.text.topics.sample import Sample
 from whyfit.text.topics.scoring import Score, Topics
 from whyfit.text.topics.typical import Example
 
-_FEWEST_TESTED, _N_SUMMARISED, _MOST_BARS = 10, 8, 30
+_FEWEST_TESTED, _N_SUMMARISED, _MOST_BARS = 10, 8, 15
 _NOTHING, _FAINT = 0.002, 0.03  # leads in coherence
 _REPEAT = 0.7  # of the top words
 
@@ -70,7 +70,9 @@ def diagnose(study: Study, notes: Notes) -> Diagnosis:
         ("Verdict", judgement.sentence),
     ]
     if has_topics:
-        chosen = f", the most coherent from {study.trials[0].k} to {study.trials[-1].k}" if study.trials else ""
+        chosen = (
+            f", the most coherent from {study.trials[0].k} to {study.trials[-1].k}" if _has_merit(study.trials) else ""
+        )
         summary.append(("Model", f"{k} topics by {method.upper()}{chosen}." + " The largest:" * (k > _N_SUMMARISED)))
         for own in described.figures["topics"][:_N_SUMMARISED]:
             summary.append((f"Topic {own['topic']}", f"{own['share']:.0%}: {short(' '.join(own['words'][:8]), 80)}"))
@@ -131,7 +133,7 @@ def _topics(study: Study) -> Chapter:
     rows = ((str(t), f"{sizes[t]:.1%}", f"{coherences[t]:z.2f}", ", ".join(own)) for t, own in enumerate(words))
     bars = (Bar(short(f"{t}: {' '.join(own[:3])}"), 100 * sizes[t]) for t, own in enumerate(words[:_MOST_BARS]))
     return _faults(study, top) + Chapter(
-        ("The coherence in this table is on the documents that were fitted, so it is higher than the score.",),
+        ("The coherence in this table is on documents that were fitted, so it tends to be higher than the score.",),
         (BarPlot("The largest topics", "% of the text", tuple(bars)),),
         (Table(("topic", "share", "coherence", "top words"), tuple(rows)),),
         figures={"topics": figures},
@@ -163,19 +165,25 @@ def _number(study: Study) -> Chapter:
     ks, band = tuple(trial.k for trial in trials), tuple((each.coherence.low, each.coherence.high) for each in trials)
     lines = (
         Line("coherence", ks, tuple(trial.coherence.value for trial in trials), band=band),
-        Line("times the share of distinct top words", ks, tuple(trial.merit for trial in trials)),
+        Line("merit", ks, tuple(trial.merit for trial in trials)),
     )
     rows = ((str(trial.k), with_interval(trial.coherence), f"{trial.distinct:.0%}") for trial in trials)
     k = len(study.topics.sizes)
     return Chapter(
         (
-            f"Each number was fitted quickly and scored on validation documents. {k} has the best coherence times the "
-            "share of top words that are distinct, since splitting a topic gives coherent topics and nothing new.",
+            "Each number was fitted quickly and scored on validation documents. Its merit is the coherence that it "
+            "surely has above shuffled words, times the share of its top words that are distinct: splitting a topic "
+            "gives coherent topics and nothing new. "
+            + (f"{k} has the most." if _has_merit(trials) else f"None has any, so {k} was taken."),
         ),
         (LinePlot("Coherence against the number of topics", "topics", "NPMI", lines, is_dial=True),),
         (Table(("topics", "coherence (95% interval)", "distinct top words"), tuple(rows)),),
         advice=(Advice(f"Try --k {2 * k}: no more than {k} were tried.", None, f"--k {2 * k}"),) * (k == LADDER[-1]),
     )
+
+
+def _has_merit(trials: list[Trial]) -> bool:
+    return any(trial.merit > 0 for trial in trials)
 
 
 def _typical(study: Study) -> Chapter:

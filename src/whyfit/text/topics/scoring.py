@@ -7,7 +7,7 @@ import numpy as np
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.intervals import Estimate, mean_of
 from whyfit.learners.topics.allocation import Allocation
-from whyfit.learners.topics.coherence import Coherence, coherence, top_words
+from whyfit.learners.topics.coherence import Coherence, by_chance, coherence, top_words
 from whyfit.learners.topics.semantics import Semantics
 from whyfit.learners.topics.texts import Texts
 
@@ -17,22 +17,22 @@ Topics = Allocation | Semantics
 @dataclass(frozen=True)
 class Score:
     own: Coherence
-    by_chance: Coherence  # of the same topics, once words are shuffled among the documents
+    shuffled: Coherence  # of the same topics, once words are shuffled among the documents
     perplexities: dict[str, Estimate]  # the topics' and that of word frequencies alone; only LDA has them
 
     @staticmethod
     def of(topics: Topics, texts: Texts, seed: int) -> "Score":
         top = top_words(topics.weights)
         perplexities = _perplexities(*topics.surprises(texts)) if isinstance(topics, Allocation) else {}
-        return Score(coherence(top, texts), coherence(top, texts.shuffled(seed)), perplexities)
+        return Score(coherence(top, texts), by_chance(top, texts, seed), perplexities)
 
     @property
     def metrics(self) -> dict[str, Estimate]:
-        return {"coherence": self.own.estimate, "coherence_by_chance": self.by_chance.estimate} | self.perplexities
+        return {"coherence": self.own.estimate, "coherence_by_chance": self.shuffled.estimate} | self.perplexities
 
     @property
     def lead(self) -> Estimate:
-        return self.own.less(self.by_chance).estimate
+        return self.own.less(self.shuffled).estimate
 
 
 def _perplexities(own: Floats, by_frequency: Floats, sizes: Ints) -> dict[str, Estimate]:
