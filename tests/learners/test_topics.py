@@ -13,8 +13,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from tests.topics import EACH, lists, planted
 from whyfit.core import threads
 from whyfit.learners.topics.allocation import Allocation
+from whyfit.learners.topics.chain import Chain
 from whyfit.learners.topics.coherence import coherence, top_words
-from whyfit.learners.topics.gibbs import Chain, fit_lda
+from whyfit.learners.topics.gibbs import fit_lda
 from whyfit.learners.topics.semantics import fit_lsa
 from whyfit.learners.topics.texts import Texts
 
@@ -43,11 +44,13 @@ def test_the_chain_visits_states_as_often_as_the_exact_posterior_has_them(alive)
     assert_allclose([seen[topics] / n_sweeps for topics in exact], chances / chances.sum(), atol=0.006)
 
 
-@pytest.mark.parametrize("k", [1, 7, 40])
+@pytest.mark.parametrize("k", [3, 33, 70])
 def test_the_counts_stay_those_of_the_tokens(k):
     texts = planted(n_documents=900)[0]
     chain = Chain(texts, np.zeros(len(texts.words)), np.full(k, 0.1), 0.01, 0)
-    chain.sweep(5)
+    chain.sweep(3)
+    chain.merge(1)
+    chain.sweep(3)
     state, n_tokens = chain.state, len(texts.words)
     assert_array_equal(state.of_word[:, :k], table(state.words[:n_tokens], state.topics, texts.n_words, k))
     assert_array_equal(state.in_document.sum(axis=1), texts.sizes)
@@ -55,9 +58,9 @@ def test_the_counts_stay_those_of_the_tokens(k):
 
 
 @pytest.mark.parametrize("fit", [fit_lda, fit_lsa])
-@pytest.mark.parametrize("k", [5, 12])
+@pytest.mark.parametrize("k", [2, 12, 30])
 def test_planted_topics_and_shares_are_found(fit, k):
-    texts, shares = planted(k, 900)
+    texts, shares = planted(k, 1500)
     topics = fit(texts, k)
     found = top_words(topics.weights) // EACH
     assert sorted(found.tolist()) == [[topic] * 10 for topic in range(k)]

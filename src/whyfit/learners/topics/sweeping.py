@@ -155,18 +155,20 @@ def follow(words: Array, running_counts: Singles, key: int, topics: Array) -> No
 
 
 @kernel
-def deal(documents: Array, words: Array, topics: Array, blocks_of: Array, state: State) -> None:
-    """Put each token in its block and in the counts. A batch has a token from each of `batch` stretches of a block."""
-    for block in range(len(state.blocks) - 1):
-        n_tokens, stretch, place = state.blocks[block + 1] - state.blocks[block], 0, 0
-        for token in range(len(words)):
+def deal(blocks_of: Array, blocks: Ints, batch: int, order: Array) -> None:
+    """List the tokens by block, so that a batch has one from each of `batch` stretches of its block."""
+    for block in range(len(blocks) - 1):
+        n_tokens, stretch, place = blocks[block + 1] - blocks[block], 0, 0
+        for token in range(len(order)):
             if blocks_of[token] == block:
-                own = state.blocks[block] + place
-                state.documents[own], state.words[own] = documents[token], words[token]
-                state.topics[own] = topics[token]
-                place += state.batch
+                order[blocks[block] + place] = token
+                place += batch
                 if place >= n_tokens:
                     place = stretch = stretch + 1
+
+
+@kernel
+def count_all(state: State) -> None:
     _count(state, state.totals, state.documents, state.words, state.topics, np.float32(1))
 
 

@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from whyfit.core import threads
 from whyfit.core.arrays import Mask
 from whyfit.core.errors import InputError, check_choice, check_whole, counted
 from whyfit.core.notes import Notes
@@ -72,13 +73,14 @@ def _fit(texts: Texts, is_test: Mask, method: str, k: int, n_sweeps: int, seed: 
     """Topics from all documents, the largest first, and their score from before the test documents joined."""
     training, test = texts.only(~is_test), texts.only(is_test)
     topics: Topics
+    early: Topics
     if method == "lsa":
-        score, topics = Score.of(fit_lsa(training, k, seed=seed), test, seed), fit_lsa(texts, k, seed=seed)
+        topics, early = threads.each(lambda own: fit_lsa(own, k, seed=seed), [texts, training])
     else:
         n_last = max(n_sweeps // 3, 1)
         early = fit_lda(training, k, n_sweeps=max(n_sweeps - n_last, 1), seed=seed)
-        score, topics = Score.of(early, test, seed), fit_lda(texts, k, n_sweeps=n_last, start=early, seed=seed)
-    return topics.reordered(np.argsort(-topics.sizes, kind="stable")), score
+        topics = fit_lda(texts, k, n_sweeps=n_last, start=early, seed=seed)
+    return topics.reordered(np.argsort(-topics.sizes, kind="stable")), Score.of(early, test, seed)
 
 
 def _frequent(corpus: Corpus) -> Vocabulary:
