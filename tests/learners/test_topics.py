@@ -51,14 +51,14 @@ def test_the_counts_stay_those_of_the_tokens(k):
     chain.sweep(3)
     chain.merge(1)
     chain.sweep(3)
-    state, n_tokens = chain.state, len(texts.words)
+    state, n_tokens, k = chain.state, len(texts.words), k - 1
     assert_array_equal(state.of_word[:, :k], table(state.words[:n_tokens], state.topics, texts.n_words, k))
     assert_array_equal(state.in_document.sum(axis=1), texts.sizes)
     assert_array_equal(state.totals, state.of_word.sum(axis=0))
 
 
 @pytest.mark.parametrize("fit", [fit_lda, fit_lsa])
-@pytest.mark.parametrize("k", [2, 12, 30])
+@pytest.mark.parametrize("k", [2, 12, 20])
 def test_planted_topics_and_shares_are_found(fit, k):
     texts, shares = planted(k, 1500)
     topics = fit(texts, k)

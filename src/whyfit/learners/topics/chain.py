@@ -89,7 +89,7 @@ class Chain:
 
 def _parts(sizes: Ints, n_parts: int) -> Array:
     """Runs of about equal size."""
-    return ((np.cumsum(sizes) - sizes) * n_parts // (sizes.sum() + 1)).astype(np.uint8)
+    return np.asarray((np.cumsum(sizes) - sizes) * n_parts // (sizes.sum() + 1), np.uint8)
 
 
 def _above(histogram: Array) -> Array:

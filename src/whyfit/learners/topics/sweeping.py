@@ -87,7 +87,7 @@ def _do_round(state: State, step: int, thread: int, n_threads: int) -> None:
 
 
 @inlined
-def _do_block(state: State, block: int, key: int, scratch: Singles, width: int) -> None:
+def _do_block(state: State, block: int, key: np.uint32, scratch: Singles, width: int) -> None:
     totals, inverses, running = scratch[0], scratch[1], scratch[2:]
     uniforms, end = stack_array(_N_UNIFORMS, np.float32), state.blocks[block + 1]
     smoothing = state.word_prior[0] * len(state.of_word)

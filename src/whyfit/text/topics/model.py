@@ -49,7 +49,7 @@ class TopicModel:
 
     @property
     def k(self) -> int:
-        return self.topics.weights.shape[1]
+        return len(self.topics.sizes)
 
     def top_words(self, n: int = N_TOP) -> list[list[str]]:
         """Of each topic, the heaviest first."""
