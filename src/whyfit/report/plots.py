@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from whyfit.core.printable import printable
-from whyfit.report.sections import GRID, BarPlot, LinePlot, MatrixPlot, Plot, ScatterPlot
+from whyfit.report.sections import GRID, BarPlot, LinePlot, MatrixPlot, Plot, ScatterPlot, WordPlot
 from whyfit.report.text import figure, short
 
 _BLUE, _ORANGE, _GREEN, _GREY = "#2563a8", "#d9772b", "#2f8f5b", "#8a919a"
@@ -51,6 +51,9 @@ def as_svg(plot: Plot) -> str:
             case ScatterPlot():
                 canvas.set_size_inches(7.2, 4.6)
                 _scatter(axes, plot)
+            case WordPlot():
+                canvas.set_size_inches(7.2, 5.6)
+                _words(axes, plot)
         axes.set_xlabel(printable(plot.x_label))
         _set_margins(canvas, axes)
         document = io.StringIO()
@@ -155,3 +158,20 @@ def _scatter(axes: Axes, plot: ScatterPlot) -> None:
     if len(plot.series) > 1:
         marks = axes.lines[:_MOST_KEYS]
         axes.figure.legend(handles=marks, loc="upper right", markerscale=6 / size, handletextpad=0, handlelength=1)
+
+
+def _words(axes: Axes, plot: WordPlot) -> None:
+    width, height, line = 6.8, 5.0, 0.125  # inches
+    xs, ys = (
+        np.interp(own, [min(own), max(own)], [0.3, end - 0.3]) for own, end in [(plot.x, width), (plot.y, height)]
+    )
+    placed = list[tuple[float, float, float]]()
+    for word, x, y in zip(plot.words, xs, ys, strict=True):
+        reach = 0.42 * _inches(label := short(printable(word), 16)) + 0.02
+        for shift in (0, 0.5, -0.5, 1, -1, 1.5, -1.5, 2, -2):
+            if all(abs(x - a) > reach + own or abs(y + shift * line - b) > line for a, b, own in placed):
+                placed.append((x, y + shift * line, reach))
+                axes.text(x, y + shift * line, label, ha="center", va="center", color=_BLUE, fontsize=8)
+                break
+    axes.set(xlim=(0, width), ylim=(0, height), xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)

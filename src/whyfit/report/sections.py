@@ -86,7 +86,19 @@ class ScatterPlot:
     type: Literal["scatter"] = "scatter"
 
 
-Plot = LinePlot | BarPlot | MatrixPlot | ScatterPlot
+@dataclass(frozen=True)
+class WordPlot:
+    """Words at points. One that would cover an earlier one is moved a little, or else left out."""
+
+    title: str
+    x_label: str
+    words: tuple[str, ...]
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    type: Literal["words"] = "words"
+
+
+Plot = LinePlot | BarPlot | MatrixPlot | ScatterPlot | WordPlot
 
 
 @dataclass(frozen=True)

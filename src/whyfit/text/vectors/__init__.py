@@ -1,0 +1,1 @@
+"""Word vectors: training, queries, tests and the word2vec text format."""
