@@ -8,7 +8,6 @@ import numpy as np
 
 from whyfit.core import threads
 from whyfit.core.arrays import Array, Records, Singles
-from whyfit.core.errors import InputError
 from whyfit.core.kernel import inlined, kernel
 from whyfit.core.lanes import WIDTH, filled, load, store, total
 from whyfit.learners.embeddings.cooccurrence import count_pairs
@@ -36,8 +35,6 @@ def fit_glove(text: Text, counts: Array, settings: Settings, on_epoch: Callable[
     """
     counts, rng, size = checked_counts(counts), np.random.default_rng(settings.seed), int(settings.size)
     pairs = count_pairs(text, len(counts), settings.window)
-    if not len(pairs):
-        raise InputError("No document has two words of the vocabulary. Give longer documents, or a lower min_count.")
     pairs["count"][pairs["low"] == pairs["high"]] *= 2  # each is the other's context
     logs = np.log(pairs["count"], dtype=np.float32)
     weights = np.minimum(pairs["count"] / FULL_COUNT, 1, dtype=np.float32) ** np.float32(POWER)

@@ -83,13 +83,18 @@ def checked_counts(counts: Array) -> Ints:
 
 
 def checked_blocks(text: Text, n_words: int) -> Iterator[tuple[Members, Ints]]:
+    """It ends in an error if no word had another to learn from."""
+    has_pairs = False
     for ids, starts in text():
         ids, starts = np.require(ids, np.int32, ["C", "W"]), np.require(starts, np.int64, ["C", "W"])
         if not -1 <= ids.min(initial=0) <= ids.max(initial=0) < n_words:
             raise ValueError("A block has a word number beyond the vocabulary.")
         if starts[0] or starts[-1] != len(ids) or (np.diff(starts) < 0).any():
             raise ValueError("A block's starts must rise from 0 to its length.")
+        has_pairs = has_pairs or bool((np.diff(np.flatnonzero(ids >= 0).searchsorted(starts)) > 1).any())
         yield ids, starts
+    if not has_pairs:
+        raise InputError("No document has two words of the vocabulary. Give longer documents, or a lower min_count.")
 
 
 def ends_within(starts: Ints, first: int, stop: int) -> Ints:
