@@ -11,7 +11,7 @@ from whyfit.core.arrays import Array, Records, Singles
 from whyfit.core.kernel import inlined, kernel
 from whyfit.core.lanes import WIDTH, filled, load, store, total
 from whyfit.learners.embeddings.cooccurrence import count_pairs
-from whyfit.learners.embeddings.model import Embedding, Settings, Text, checked_counts
+from whyfit.learners.embeddings.model import Embedding, Settings, Text, checked_counts, unit
 from whyfit.learners.embeddings.rows import random_table
 from whyfit.learners.factors.solver import fetch
 
@@ -49,8 +49,9 @@ def fit_glove(text: Text, counts: Array, settings: Settings, on_epoch: Callable[
         firsts = rng.permutation(np.arange(0, len(pairs), _STRETCH)).tolist()
         losses.append(sum(threads.each(work, firsts)) / (2 * len(pairs)))
         on_epoch()
-    inputs, outputs = state.vectors[::2, :size], state.vectors[1::2, :size]
-    return Embedding(inputs + outputs, np.array(losses), inputs, outputs, extras[1::2, _BIAS].astype(float))
+    vectors = state.vectors[::2, :size] + state.vectors[1::2, :size]
+    units = unit(vectors)  # cosines predict a word better than the products, which are not fitted to unseen pairs
+    return Embedding(vectors, np.array(losses), units, units, np.log(counts))
 
 
 @kernel

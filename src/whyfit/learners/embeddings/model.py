@@ -73,6 +73,12 @@ class Embedding:
         return np.asarray(scores)
 
 
+def unit(vectors: Array) -> Singles:
+    """Each of length 1, or else 0."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=np.float64))[..., None]
+    return np.asarray(vectors * (1 / np.maximum(lengths, 1e-30)).astype(np.float32))
+
+
 def checked_counts(counts: Array) -> Ints:
     counts = np.asarray(counts, np.int64)
     if len(counts) < 2:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyfit.core.arrays import Floats, Ints
+from whyfit.core.arrays import Array, Floats, Ints
 from whyfit.core.kernel import kernel
 from whyfit.learners.lists import Lists, Members
 
@@ -31,7 +31,7 @@ def huffman_paths(counts: Ints) -> Lists:
     return Lists.of(owners, members, values, n_words, n_words - 1)
 
 
-def noise_table(weights: Floats) -> Members:
+def noise_table(weights: Array) -> Members:
     """Words in proportion to their weights, to be drawn from evenly. Its length is a power of two."""
     length = 1 << max(16, (16 * len(weights)).bit_length())
     ends = np.rint(np.cumsum(weights) * (length / weights.sum())).astype(np.int64)

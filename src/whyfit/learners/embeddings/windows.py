@@ -69,7 +69,7 @@ def descend(shared: Shared, own: Own, ids: Members, ends: Ints, rate: float, fal
             if middle % _RECONCILED_EVERY == 0:
                 reconcile(shared.outputs, shared.n_busy, own.copies + 1, shared.share)
             _fetch_targets(shared, own, min(middle + _AHEAD, n_words - 1))
-            reach = 1 + (np.int64(random_bits(key + 2, middle)) * window >> 32)
+            reach = 1 + int(np.int64(random_bits(key + 2, middle)) * window >> 32)
             n_sources = _context(own, middle, max(middle - reach, 0), min(middle + reach + 1, n_words))
             if n_sources:
                 _step(shared, own, middle, n_sources, np.float32(rate - fall * middle / n_words))

@@ -78,7 +78,7 @@ def fit_word2vec(
 def _set_up(
     counts: Ints, settings: Settings, parts: Lists | None, paths: Lists, n_threads: int, rng: np.random.Generator
 ) -> tuple[Shared, list[Own]]:
-    kept, noise, is_cbow = settings.kept_shares(counts), counts**_NOISE_POWER, settings.method == "cbow"
+    kept, is_cbow = settings.kept_shares(counts), settings.method == "cbow"
     uses = np.bincount(paths.members, (counts * kept / (counts @ kept))[paths.owners])  # in a step
     n_busy = int(np.count_nonzero(uses > _BUSY)) if n_threads > 1 and not settings.negatives else 0
     n_inputs, ring = parts.n_members if parts else len(counts), 1 << (2 * settings.window).bit_length()
@@ -87,9 +87,10 @@ def _set_up(
         random_table(n_inputs, n_threads * n_blends, settings.size, rng),
         tables.zeros(paths.n_members + n_threads * n_copies, settings.size),
         (kept * 2**32).astype(np.int64),
-        *((parts.starts, parts.members) if parts else (np.zeros(0, np.int64), np.zeros(0, np.int32))),
+        parts.starts if parts else np.zeros(0, np.int64),
+        parts.members if parts else np.zeros(0, np.int32),
         *(paths.starts, paths.members, paths.values),
-        targets.noise_table(noise),
+        targets.noise_table(counts**_NOISE_POWER),
         int(settings.negatives),
         _CBOW_NOISE_STEPS if is_cbow else 1,
         int(settings.window),

@@ -5,6 +5,7 @@ The nine rivals are other gaps' words, so a word's frequency is no clue, and onl
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -69,11 +70,12 @@ class HeldOut:
         if len(gaps := np.flatnonzero(weights.any(axis=1))) < _FEWEST_GAPS:
             return None
         choices = np.column_stack([words[gaps], rng.choice(words[gaps], (len(gaps), N_CHOICES - 1))])
-        shares, scores = np.float32(weights[gaps] / weights[gaps].sum(axis=1, keepdims=True)), np.empty(choices.shape)
+        shares = np.divide(weights[gaps], weights[gaps].sum(axis=1, keepdims=True), dtype=np.float32)
+        scores = np.empty(choices.shape)
         for first in range(0, len(gaps), _GAPS_AT_ONCE):
             own = slice(first, first + _GAPS_AT_ONCE)
             pairs = zip(shares[own].T, words[inside[gaps[own]]].T, strict=True)
-            contexts = np.add.reduce([share[:, None] * embedding.inputs[near] for share, near in pairs])
+            contexts = reduce(np.add, (share[:, None] * embedding.inputs[near] for share, near in pairs))
             scores[own] = np.transpose([embedding.affinities(contexts, column) for column in choices[own].T])
         scores -= np.log(counts)[choices]  # a frequent word is as much likelier to be a rival
         return _marked(_credit(scores), _credit(counts[choices]), counts[words[gaps]], self.passages[kept][gaps])

@@ -14,9 +14,10 @@ from whyfit.core.notes import Notes
 from whyfit.data import ragged
 from whyfit.data.cells import Reading
 from whyfit.data.reading import read_lines
+from whyfit.learners.embeddings.model import unit
 from whyfit.learners.lists import Lists
 from whyfit.report.scores import Scores
-from whyfit.text.vectors.model import WordVectors, unit
+from whyfit.text.vectors.model import WordVectors
 
 _FEWEST_PAIRS = 3
 _FORMS = "A test of similarity has two words and a score on each line, and one of analogies has four words."
@@ -32,7 +33,9 @@ def evaluate(model: WordVectors, rows: Any, seed: int, reading: Reading) -> Scor
     fits = [_score_in(record) is not None if is_similarity else len(record) == 4 for *_, record in lines]
     if not any(fits):
         raise InputError(f"{name} is not a test of word vectors. {_FORMS}")
-    lines = lines[(first := fits.index(True)) :]  # a title and a header may come before
+    if first := fits.index(True):
+        Notes().add(f"Took the first {counted(first, 'line')} of {name} for a heading.", " ".join(lines[0][2]))
+        lines = lines[first:]
     if False in fits[first:]:
         number, _, record = lines[fits[first:].index(False)]
         raise InputError(f"Line {number:,} of {name} is {' '.join(record)[:60]!r}, unlike the others. {_FORMS}")

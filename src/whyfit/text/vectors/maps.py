@@ -3,8 +3,9 @@
 import numpy as np
 
 from whyfit.core.arrays import Floats
+from whyfit.learners.embeddings.model import unit
 from whyfit.report.sections import WordPlot
-from whyfit.text.vectors.model import WordVectors, unit
+from whyfit.text.vectors.model import WordVectors
 
 _N_WORDS, _N_NEAR = 160, 6
 _N_STEPS, _N_EARLY_STEPS, _EXAGGERATION = 200, 50, 4.0
@@ -22,7 +23,7 @@ def _laid_out(units: Floats) -> Floats:
     n_words = len(units)
     ranks = np.argsort(np.argsort(-units @ units.T - 2 * np.eye(n_words), axis=1), axis=1)
     wanted = np.exp(-ranks / (_N_NEAR / 2)) * (ranks > 0)
-    wanted = np.float32((wanted + wanted.T) / (2 * wanted.sum()))
+    wanted = np.divide(wanted + wanted.T, 2 * wanted.sum(), dtype=np.float32)
     points = np.random.default_rng(0).standard_normal((2, n_words), np.float32) / 100
     velocity = np.zeros_like(points)
     for step in range(_N_STEPS):

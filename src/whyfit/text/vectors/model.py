@@ -16,6 +16,7 @@ from whyfit.core.files import PathLike
 from whyfit.core.lines import Lines
 from whyfit.data.cells import Reading
 from whyfit.features.pipeline import Pipeline
+from whyfit.learners.embeddings.model import unit
 from whyfit.learners.embeddings.subwords import Subwords
 from whyfit.learners.factors.search import Catalogue
 from whyfit.report.diagnosis import Diagnosis
@@ -152,9 +153,3 @@ class WordVectors:
     @cached_property
     def _by_lower_case(self) -> dict[str, str]:
         return {word.lower(): word for word in reversed(self.words)}
-
-
-def unit(vectors: Array) -> Singles:
-    """Each of length 1, or else 0."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=np.float64))[..., None]
-    return np.asarray(vectors * (1 / np.maximum(lengths, 1e-30)).astype(np.float32))

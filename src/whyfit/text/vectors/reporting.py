@@ -90,7 +90,7 @@ def _method(model: WordVectors, settings: Settings) -> str:
 def _scored(base: Diagnosis, quiz: Quiz) -> Diagnosis:
     verdict: Verdict = "good" if quiz.lead.low > 0 else "no_signal"
     words = {
-        "good": "They have learnt which words go together. Whether that serves a task takes a test of that task.",
+        "good": "They have learnt which words go together. Only a test on your task can say how well they suit it.",
         "no_signal": "They do no better than frequency: the text is too short, or its words come in no order.",
     }
     gaps = f"{quiz.n_gaps:,} gaps in text that had no part in training"
@@ -161,7 +161,7 @@ def _quiz_section(quiz: Quiz) -> Section:
     text = (
         f"Each gap is a word in a passage that training never saw. From the words around it, the model picks among "
         f"{N_CHOICES}: the right word, and those of other gaps. So frequency is no clue. Text that is repeated in the "
-        "corpus raises the score; `whyfit text dedupe` finds it."
+        "corpus raises the score; whyfit text dedupe finds it."
     )
     bars = Bar.of("vectors", quiz.accuracy), Bar.of("frequency", quiz.by_frequency, is_muted=True)
     plots = [BarPlot("Gaps filled rightly", "share of gaps", bars)]
