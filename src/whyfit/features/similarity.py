@@ -34,7 +34,7 @@ def jaccard_similarity(first: Any, second: Any = None) -> Floats:
 
 
 def _matrices(first: Any, second: Any) -> tuple[Matrix, Matrix]:
-    """Both sparse or both dense, in float64."""
+    """Both sparse or both dense, in float64. They are copies, since SciPy sorts indices in place."""
     given = [[rows] if isinstance(rows, str) else rows for rows in (first, first if second is None else second)]
     are_texts = [not sparse.issparse(rows) and any(isinstance(row, str) for row in rows) for rows in given]
     if all(are_texts):
@@ -45,8 +45,8 @@ def _matrices(first: Any, second: Any) -> tuple[Matrix, Matrix]:
     elif any(are_texts):
         raise InputError("Compare texts with texts, or rows of numbers with rows of numbers.")
     else:
-        kind: Any = sparse.csr_array if any(map(sparse.issparse, given)) else np.asarray
-        left, right = (kind(rows, dtype=np.float64) for rows in given)
+        kind: Any = sparse.csr_array if any(map(sparse.issparse, given)) else np.array
+        left, right = (kind(rows, dtype=np.float64, copy=True) for rows in given)
     if left.ndim != 2 or right.ndim != 2 or left.shape[1] != right.shape[1]:
         raise InputError(f"Both matrices need the same columns, but their shapes are {left.shape} and {right.shape}.")
     if not all(np.isfinite(rows.data if sparse.issparse(rows) else rows).all() for rows in (left, right)):

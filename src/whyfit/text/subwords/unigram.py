@@ -12,7 +12,7 @@ from whyfit.features.spans import Packed, number
 
 _LONGEST = 16  # characters in a piece
 _KEPT = 0.8  # of the pieces, in one round
-_PRIOR = 0.02  # uses for each occurrence: or EM starves the parts of words while the wholes are still there
+_PRIOR = 0.05  # uses for each occurrence: or EM starves the parts of words while the wholes are still there
 _LEAST_CHANCE = 1e-7  # of a piece, so that no word's underflows
 
 
