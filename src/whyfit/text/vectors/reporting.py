@@ -50,7 +50,8 @@ def unscored(subject: str, cause: str, notes: Notes) -> Diagnosis:
 def diagnose(model: WordVectors, run: Run) -> Diagnosis:
     corpus, quiz = run.corpus, run.quiz
     subject = (
-        f"{counted(corpus.n_tokens, 'word')} in {counted(corpus.n_documents, 'document')} of {run.name}. "
+        f"{run.name[:1].upper()}{run.name[1:]} has {counted(corpus.n_tokens, 'word')} in "
+        f"{counted(corpus.n_documents, 'document')}. "
         f"Vectors of size {model.size} for {len(model):,} different words, by {_method(model, run.settings)}."
     )
     counts, advice = corpus.vocabulary.counts, _advice(model, run)
