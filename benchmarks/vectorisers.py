@@ -53,7 +53,7 @@ def race(corpus: str, documents: list[str], setting: str) -> None:
 
 
 def pace() -> None:
-    books = texts("english_books.txt.gz")
+    books = [text for text in texts("english_books.txt.gz") if re.search(r"\w", text)]
     megabytes, path = sum(map(len, books)) / 1e6, DATA / "text" / "english_books.txt.gz"
     in_memory, rng = Documents.open(books), np.random.default_rng(0)
     copies = [f"{books[3]} {books[4]} {n}" for n in rng.integers(10**9, size=100_000)]

@@ -17,7 +17,9 @@ PARTS = [
     *[" "] * 20,
     *["  ", "\n", "\t\n", "\x1c", "\x85", "\u00a0", "\u2028", ", ", "-"],
 ]
+PATTERNS = [r"\w+(?:'\w+)?|[^\s\w]", r"\b\w*\b", r"\w*", r"(\d)\w|^\w+", r"\w+\W\w"]
 SETTINGS = [
+    *({"token_pattern": pattern} for pattern in PATTERNS),
     {},
     {"ngram_range": (1, 3), "min_df": 2, "max_df": 0.3},
     {"ngram_range": (2, 2), "stop_words": "english", "lowercase": False},

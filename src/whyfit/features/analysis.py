@@ -20,6 +20,9 @@ _RUN = re.compile(rf"(?:\(\?u\))?(\\b|)({_CHARACTER})(?:(\2)?\+|\{{([1-9]\d*),\}
 _PLAIN_LETTERS = re.compile(
     r"\\d|\[(?:a-z|A-Z|0-9|_|\\[wd])+\]|\[\^\\W(?:\\d|_)*\]|\[\^\\d\\W_?\]"
 )  # classes within \w
+_BLIND = re.compile(  # a pattern that neither matches nor looks at a space, a line feed or an end of the text
+    r"(?:\\[wdbS]|\\[^\w\0- ]|\[(?:\^\\[Ws]|(?!\^))(?:\\[wdS]|\\[^\w\0- ]|[^\\\]\0- ])+\]|[^\\.^$\[\0- ])+"
+)
 _SPACES = re.compile(r"\s\s+")
 
 
@@ -59,12 +62,24 @@ def _matches(texts: Sequence[str], pattern: str) -> tuple[list[str], Block, Mask
     run = _RUN.fullmatch(pattern)
     is_bounded = run and run[1] and run[2] != r"\w"
     if not run or (is_bounded and not _PLAIN_LETTERS.fullmatch(run[2])):
-        found, block = of_lists(map(re.compile(pattern).findall, texts))
+        found, block = _found_by(re.compile(pattern), texts)
         return found, block, np.ones(len(found), bool)
     found, block = number(_runs(texts, r"\w" if is_bounded else run[2]))
     if is_bounded:
         return found, block, np.fromiter(map(bool, map(re.compile(pattern).fullmatch, found)), bool, len(found))
     return found, block, np.fromiter(map(len, found), np.int64, len(found)) >= int(run[4] or 1 + bool(run[3]))
+
+
+def _found_by(pattern: re.Pattern[str], texts: Sequence[str]) -> Numbered:
+    """Where it makes no difference, the pattern is tried only once on each distinct stretch between spaces."""
+    if not _BLIND.fullmatch(pattern.pattern) or pattern.match(""):
+        return of_lists(map(pattern.findall, texts))
+    stretches, outer = number(_runs(texts, r"[^ \n]"))
+    found, inner = of_lists(map(pattern.findall, stretches))
+    lengths = np.diff(inner.starts).take(outer.ids)
+    starts = starts_of(lengths)
+    places = np.repeat(inner.starts.take(outer.ids) - starts[:-1], lengths) + np.arange(starts[-1])
+    return found, Block(inner.ids.take(places), starts[outer.starts])
 
 
 def _runs(texts: Sequence[str], character: str) -> Spans:

@@ -43,7 +43,7 @@ def reducer(way: str, language: str) -> Callable[[str], str]:
         if len(word) > _LONGEST_WORD:
             return word
         with lock:
-            return reduce(word)
+            return str(reduce(word))
 
     return guarded
 

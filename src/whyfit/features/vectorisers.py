@@ -1,17 +1,19 @@
-"""scikit-learn's vectorisers with their counting done by kernels. Parameters, checks and weights are its own."""
+"""scikit-learn's vectorisers with their counting done by kernels. Parameters and checks are its own."""
 
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, count, islice, repeat
 from operator import length_hint
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.feature_extraction import text as theirs
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l1, inplace_csr_row_normalize_l2
 
 from whyfit.core.ahead import map_ahead
 from whyfit.core.arrays import Array, Matrix
@@ -35,9 +37,11 @@ class CountVectorizer(theirs.CountVectorizer):  # type: ignore[misc]
 
     def _count_vocab(self, raw_documents: Iterable[Any], fixed_vocab: bool) -> tuple[dict[Any, int], Matrix]:
         """Unless they are fixed, terms are numbered as they are met."""
-        if self._are_few(raw_documents):
+        if (are_few := self._are_few(raw_documents)) and not fixed_vocab:
             return super()._count_vocab(raw_documents, fixed_vocab)  # type: ignore[no-any-return]
         analyse = self.build_analyzer()
+        if are_few:
+            return self.vocabulary_, self._counted_plainly(map(analyse, raw_documents))
         if not self._is_standard():
             listed = map(analyse, raw_documents)
             return self._counted(map(analysis.of_lists, iter(lambda: [*islice(listed, 1000)], [])), fixed_vocab)
@@ -98,12 +102,23 @@ class CountVectorizer(theirs.CountVectorizer):  # type: ignore[misc]
         if not vocabulary:
             raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
         counts, ids, lengths = map(np.concatenate, zip(*parts, strict=True))
-        return vocabulary if fixed_vocab else dict(vocabulary), self._matrix(counts, ids, lengths, len(vocabulary))
+        X = self._matrix(counts, ids, starts_of(lengths), len(vocabulary))
+        return vocabulary if fixed_vocab else dict(vocabulary), X
 
-    def _matrix(self, counts: Array, ids: Array, lengths: Array, width: int) -> Matrix:
+    def _counted_plainly(self, lists: Iterable[Iterable[Any]]) -> Matrix:
+        counts, ids, starts = list[int](), list[int](), [0]
+        for terms in lists:
+            bag = Counter(map(self.vocabulary_.get, terms))
+            del bag[None]
+            ids += sorted(bag)
+            counts += map(bag.__getitem__, ids[starts[-1] :])
+            starts.append(len(ids))
+        return self._matrix(np.array(counts, np.int32), np.array(ids, np.int32), starts, len(self.vocabulary_))
+
+    def _matrix(self, counts: Array, ids: Array, starts: ArrayLike, width: int) -> Matrix:
         kind = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
-        starts = starts_of(lengths).astype(np.int32 if len(ids) < 2**31 else np.int64)
-        return kind((counts, ids, starts), shape=(len(lengths), width), dtype=self.dtype)
+        starts = np.array(starts, np.int32 if len(ids) < 2**31 else np.int64)
+        return kind((counts, ids, starts), shape=(len(starts) - 1, width), dtype=self.dtype)
 
     def _sort_features(self, X: Matrix, vocabulary: dict[Any, int]) -> Matrix:
         """`vocabulary` is in the order of its numbers."""
@@ -137,3 +152,19 @@ class TfidfVectorizer(theirs.TfidfVectorizer, CountVectorizer):  # type: ignore[
     >>> TfidfVectorizer(use_idf=False, norm="l1").fit_transform(["to be or to"]).toarray()
     array([[0.25, 0.25, 0.5 ]])
     """
+
+    def transform(self, raw_documents: Iterable[Any]) -> Matrix:
+        """Without a second check of the counts, which is most of the time that one document takes."""
+        weighing = getattr(self, "_tfidf", None)
+        if weighing is None or self.dtype not in (np.float32, np.float64):
+            return super().transform(raw_documents)
+        X = CountVectorizer.transform(self, raw_documents)
+        if not X.shape[0]:
+            raise ValueError("There are no documents to transform.")
+        if weighing.sublinear_tf:
+            X.data = np.log(X.data) + 1
+        if hasattr(weighing, "idf_"):
+            X.data *= weighing.idf_[X.indices]
+        if weighing.norm is not None:
+            (inplace_csr_row_normalize_l1 if weighing.norm == "l1" else inplace_csr_row_normalize_l2)(X)
+        return X
