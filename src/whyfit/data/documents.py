@@ -117,8 +117,9 @@ def _evident_column(cells: Cells, notes: Notes) -> str:
         raise InputError(f"{cells.name} has no column of text. If it is not a table, give it the suffix .txt.")
     if len(names) > 1:
         raise InputError(f"The text of {cells.name} could be in any of {listing(names)}. Name one with --column.")
-    if sum(size > 3 * len(sample) for size in sizes.values()) > 1:
-        notes.add(f"Took the text from column {names[0]!r}. Choose another with --column.")
+    if sum(size > 2 * len(sample) for size in sizes.values()) != 1:
+        words = counted(round(sizes[names[0]] / len(sample)), "word")
+        notes.add(f"Took the text from column {names[0]!r}, of about {words} a cell. Choose another with --column.")
     return names[0]
 
 

@@ -170,7 +170,7 @@ def _number(
 @inlined
 def _word(eights: Words, start: np.uint64, length: np.uint64) -> np.uint64:
     """Up to eight bytes of a token that is not empty."""
-    return np.uint64(eights[start] & (~np.uint64(0) >> np.uint64(64 - 8 * min(np.int64(length), 8))))
+    return np.uint64(eights[start] & (~np.uint64(0) >> np.uint64(64 - 8 * min(int(np.int64(length)), 8))))
 
 
 @inlined

@@ -75,11 +75,11 @@ def train_tokenizer(
         raise InputError(f"{documents.name} has too few words to learn from some and test on others. Give more text.")
     if len(counts) > _MOST_WORDS:
         notes.add(f"Learned from the {_MOST_WORDS:,} commonest of {len(counts):,} distinct words.")
-    held, n_words = held.filter(pl.Series(n_words > 0)).to_list(), n_words[n_words > 0]
+    passages, n_words = held.filter(pl.Series(n_words > 0)).to_list(), n_words[n_words > 0]
     trials, texts = {}, {}
     for model in _models(dict(counts.most_common(_MOST_WORDS)), method, size):
         n_pieces, text = len(model["vocab"]), formats.as_json(method, bool(lower), model)
-        encoded = [encoding.ids for encoding in _compiled(text).encode_batch(held)]
+        encoded = [encoding.ids for encoding in _compiled(text).encode_batch(passages)]
         n_tokens, n_unknown = np.array([(len(ids), ids.count(0)) for ids in encoded]).T
         trials[n_pieces], texts[n_pieces] = Trial.of(n_pieces, n_words, n_tokens, n_unknown), text
     chosen = max(n_pieces for n_pieces in trials if n_pieces <= size)
