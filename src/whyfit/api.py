@@ -1,6 +1,7 @@
 """The functions that `whyfit` exports."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
@@ -49,4 +50,9 @@ def load(path: PathLike) -> Any:
     """Open a model file of any job. Nothing in it is run; a damaged, foreign or newer file is refused."""
     from whyfit.core import modelfile
 
+    if str(path).removesuffix(".gz").endswith((".vec", ".txt")):  # word vectors as text
+        from whyfit.text.vectors.files import is_model_file, load_vectors
+
+        if Path(path).expanduser().is_file() and not is_model_file(Path(path).expanduser()):
+            return load_vectors(path)
     return modelfile.load(path, _JOBS)

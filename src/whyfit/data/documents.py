@@ -43,12 +43,18 @@ class Documents:
         unit: str = "document",
         reading: Reading | None = None,
         notes: Notes | None = None,
+        prefer: str | None = None,
     ) -> "Documents":
-        """Every row, string and readable file is a document, even if it is empty; a blank line is not."""
+        """Every row, string and readable file is a document, even if it is empty; a blank line is not.
+
+        Without a `column`, a table's text is in the one to `prefer`, if it has that, and else in the evident one.
+        """
         check_choice("unit", unit, ("document", "sentence"))
         for option in set(reading or ()) - set(Reading.__annotations__):
             raise unknown("option", option, Reading.__annotations__)
-        whole = source if isinstance(source, Documents) else _open(source, column, reading or {}, notes or Notes())
+        whole = (
+            source if isinstance(source, Documents) else _open(source, column, prefer, reading or {}, notes or Notes())
+        )
         if unit == "document":
             return whole
         return replace(whole, kind="sentence", parts=lambda: map(prose.sentences, whole.parts()), cells=None)
@@ -66,20 +72,20 @@ class Documents:
         return np.concatenate([part["at"].to_numpy() for part in self.parts()])
 
 
-def _open(source: Any, column: str | None, reading: Reading, notes: Notes) -> Documents:
+def _open(source: Any, column: str | None, prefer: str | None, reading: Reading, notes: Notes) -> Documents:
     if isinstance(source, str | os.PathLike):
-        return _of_path(os.fspath(source), column, reading, notes)
+        return _of_path(os.fspath(source), column, prefer, reading, notes)
     is_list = isinstance(source, list | tuple | Iterator) or len(getattr(source, "shape", ())) == 1
     if is_list and not isinstance(source, pl.Series):
         source = list(source)
     if not is_list or (len(source) and isinstance(source[0], Mapping)):
-        return _of_table(read_cells(source, reading, notes), column, notes)
+        return _of_table(read_cells(source, reading, notes), column, prefer, notes)
     if not isinstance(source, pl.Series):
         source = as_series(source)
     return Documents("The list", "text", _in_batches(source), lambda at: f"text {at + 1:,}")
 
 
-def _of_path(path: str, column: str | None, reading: Reading, notes: Notes) -> Documents:
+def _of_path(path: str, column: str | None, prefer: str | None, reading: Reading, notes: Notes) -> Documents:
     name = "standard input" if path == "-" else repr(Path(path).name or path)
     if path != "-" and os.path.isdir(os.path.expanduser(path)):  # noqa: PTH111, PTH112 (a name may be too long)
         if column is not None:
@@ -93,14 +99,15 @@ def _of_path(path: str, column: str | None, reading: Reading, notes: Notes) -> D
     if not is_table:
         stream.settle_encoding(reading.get("encoding"), about_encoding)
     if is_table or prose.is_table(head := stream.head()):
-        return _of_table(replace(read_cells(stream.path, reading, notes), name=name), column, notes)
+        return _of_table(replace(read_cells(stream.path, reading, notes), name=name), column, prefer, notes)
     for message in about_encoding.messages:
         notes.add(message)
     kind, split = ("paragraph", prose.paragraphs) if prose.is_wrapped(head) else ("line", prose.lines)
     return Documents(name, kind, lambda: split(stream.chunks()), lambda at: f"line {at}")
 
 
-def _of_table(cells: Cells, column: str | None, notes: Notes) -> Documents:
+def _of_table(cells: Cells, column: str | None, prefer: str | None, notes: Notes) -> Documents:
+    column = column or (prefer and cells.match([prefer])[0]) or None
     column = _evident_column(cells, notes) if column is None else cells.find(column)
     return Documents(cells.name, "row", _in_batches(cells.frame[column]), cells.place, cells, column)
 

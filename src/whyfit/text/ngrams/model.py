@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -16,7 +15,6 @@ from whyfit.core import modelfile
 from whyfit.core.arrays import Floats, Ints
 from whyfit.core.errors import InputError, check_whole, counted
 from whyfit.core.files import PathLike, replacing
-from whyfit.core.notes import Notes
 from whyfit.data import prose
 from whyfit.data.cells import Reading, as_list, with_kept
 from whyfit.data.documents import Documents
@@ -167,14 +165,7 @@ class NgramModel:
         return symbols
 
     def _open(self, rows: Any, reading: Reading) -> Documents:
-        """A table's text is in the column of training, if it has that, and else in its evident one."""
-        if self.column is not None and not (isinstance(rows, Iterator) or (isinstance(rows, str) and rows == "-")):
-            with suppress(InputError):
-                documents = Documents.open(rows, self.column, reading=reading, notes=(held := Notes(is_silent=True)))
-                for message in held.messages:
-                    Notes().add(message)
-                return documents
-        return Documents.open(rows, reading=reading)
+        return Documents.open(rows, reading=reading, prefer=self.column)
 
     def _scored(self, documents: Documents) -> Iterator[tuple[int, Ints, Losses]]:
         """For each batch: how many documents it has, each sentence's document, and the sentences' losses."""

@@ -1,4 +1,4 @@
-"""Subword tokenizers. The pieces are learned here; the `tokenizers` library applies them."""
+"""Subword tokenizers, by the `tokenizers` library."""
 
 from whyfit.core.lazy import exports
 

@@ -63,7 +63,7 @@ def diagnose(
     cells = ((f"{t.size:,}", f"{t.tokens_per_word.value:.3f}", f"{t.unknown_rate.value:.3%}") for t in trials)
     table = Table(("pieces", "tokens to a word", "unknown"), tuple(cells))
     return Diagnosis(
-        subject=f"{name}: a {_NAMES[method]} vocabulary of {size:,} pieces, from {rows['training']:,} words and marks, "
+        subject=f"{name}: a {_NAMES[method]} vocabulary of {size:,} pieces, from {rows['training']:,} words, "
         f"tested on {rows['test']:,} other words.",
         metric="tokens_per_word",
         score=score,

@@ -116,21 +116,7 @@ class TopicModel:
             yield Texts.known(*self.vocabulary.encode(batch, self.pipeline), len(self.vocabulary))
 
     def _open(self, source: Any, reading: Reading, notes: Notes) -> Documents:
-        """In a table, the training table's column comes before the evident one."""
-        try:
-            documents = Documents.open(source, reading=reading, notes=(said := Notes(is_silent=True)))
-        except InputError:
-            if self.column is None or isinstance(source, Iterator) or (isinstance(source, str) and source == "-"):
-                raise  # there is no column to ask for, or the source cannot be read twice
-            return Documents.open(source, self.column, reading=reading, notes=notes)
-        cells = documents.cells
-        is_named = cells and self.column and cells.match([self.column])[0]
-        for message in said.messages:
-            if not (is_named and "--column" in message):
-                notes.add(message)
-        if cells and is_named:
-            return replace(Documents.open(cells.frame, self.column, notes=notes), name=documents.name)
-        return documents
+        return Documents.open(source, reading=reading, notes=notes, prefer=self.column)
 
 
 def _without_excerpts(diagnosis: Diagnosis) -> Diagnosis:
