@@ -1,0 +1,78 @@
+"""Stochastic descent on the negative log likelihood of whole sentences (Lafferty et al. 2001).
+
+The steps are AdaGrad's, shrinking to nothing by the last one. In place of a penalty, each visit to a token hides a
+random share of its features, so that a word's neighbours and spelling learn to do without the word itself.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from whyfit.core.arrays import Array, Ints, Mask, require
+from whyfit.core.errors import InputError
+from whyfit.learners.crf.model import Crf, in_lanes
+from whyfit.learners.crf.weights import add_up, descend, descend_moves, gather
+from whyfit.learners.markov.chains import forward_backward
+
+_RATE, _MOVE_RATE, _FIRST_SQUARE = 0.2, 0.2, 0.1
+_MOST_IN_BATCH, _FEWEST_BATCHES = 1024, 32  # tokens; in an epoch
+
+
+def tokens_of(bounds: Ints, sentences: Ints) -> tuple[Ints, Ints]:
+    """The tokens of some sentences, and those sentences' bounds among them.
+
+    >>> tokens_of(np.array([0, 2, 3, 5]), np.array([2, 0]))
+    (array([3, 4, 0, 1]), array([0, 2, 4]))
+    """
+    lengths = bounds[sentences + 1] - bounds[sentences]
+    own = np.concatenate([[0], np.cumsum(lengths)])
+    return np.repeat(bounds[sentences] - own[:-1], lengths) + np.arange(own[-1]), own
+
+
+def fit_crf(
+    features: Array,
+    tags: Ints,
+    bounds: Ints,
+    is_allowed: Mask,
+    *,
+    n_features: int,
+    epochs: int = 10,
+    dropout: float = 0.3,
+    min_count: int = 1,
+    seed: int = 0,
+) -> Crf:
+    """`features` (int32) has a row of feature numbers for each token. `is_allowed` has the shape of `Crf.moves`."""
+    n_tags, n_slots = is_allowed.shape[1], features.shape[1]
+    _check(features := np.require(features, requirements=["C", "W"]), tags, bounds, n_tags, n_features)
+    is_kept = np.bincount(features.ravel(), minlength=n_features) >= min_count
+    rows = np.cumsum(is_kept, dtype=np.int32) * is_kept
+    weights, room = in_lanes(1 + int(is_kept.sum()), n_tags), in_lanes(1, n_tags)[0]
+    squares = np.full(len(weights), _FIRST_SQUARE, np.float32)
+    squares[0] = np.inf
+    moves, move_squares = np.where(is_allowed, 0, -np.inf), np.ones(is_allowed.shape)
+    random, sentences = np.random.default_rng(seed), np.flatnonzero(np.diff(bounds))
+    n_batches = max(len(tags) // _MOST_IN_BATCH, _FEWEST_BATCHES)
+    for epoch in range(epochs):
+        tokens, edges = tokens_of(bounds, random.permutation(sentences))
+        cuts = np.unique(np.searchsorted(edges, np.linspace(0, len(tags), n_batches + 1)))
+        shuffled, key = tags[tokens], int(random.integers(2**32))
+        for first, last in pairwise(cuts.tolist()):
+            start, stop = int(edges[first]), int(edges[last])
+            own, truth = edges[first : last + 1] - start, shuffled[start:stop]
+            found, scores = np.empty((stop - start, n_slots), np.int32), np.empty((stop - start, n_tags))
+            gather(features, rows, tokens[start:stop], key, dropout, found)
+            add_up(found, weights, 1 / (1 - dropout), room, scores)
+            _, chances, expected = forward_backward(moves[-1], moves[:-1], scores, own)
+            pace = min(2 * (1 - (epoch + start / len(tags)) / epochs), 1.0)
+            descend(found, chances, truth, pace * _RATE, room, weights, squares)
+            descend_moves(expected, chances, truth, own, pace * _MOVE_RATE, moves, move_squares)
+    return Crf(moves, rows, weights[:, :n_tags].copy())
+
+
+def _check(features: Array, tags: Ints, bounds: Ints, n_tags: int, n_features: int) -> None:
+    require(tags, np.int64, None)
+    require(features, np.int32, len(tags), None)
+    if not len(tags) or tags.view(np.uint64).max() >= n_tags or features.view(np.uint32).max() >= n_features:
+        raise InputError(f"A CRF needs some tokens, with tags from 0 below {n_tags} and features below {n_features}.")
+    if bounds[0] != 0 or bounds[-1] != len(tags) or (np.diff(bounds) < 0).any():
+        raise InputError(f"bounds must rise from 0 to the number of tokens, {len(tags):,}.")

@@ -1,0 +1,1 @@
+"""Parts of speech and entities: reading, training, diagnosis, raw text and redaction."""
