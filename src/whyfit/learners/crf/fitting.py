@@ -1,20 +1,22 @@
 """Stochastic descent on the negative log likelihood of whole sentences (Lafferty et al. 2001).
 
 The steps are AdaGrad's, shrinking to nothing by the last one. In place of a penalty, each visit to a token hides a
-random share of its features, so that a word's neighbours and spelling learn to do without the word itself.
+random share of its features, so that a word's neighbours and spelling learn to do without the word itself. While it
+learns, each wrong tag may get a head start of its cost, which the true one must overcome (the softmax margin of Gimpel
+and Smith 2010). Without costs, the scores are those of a probability model.
 """
 
 from itertools import pairwise
 
 import numpy as np
 
-from whyfit.core.arrays import Array, Ints, Mask, require
+from whyfit.core.arrays import Array, Floats, Ints, Mask, require
 from whyfit.core.errors import InputError
 from whyfit.learners.crf.model import Crf, in_lanes
 from whyfit.learners.crf.weights import add_up, descend, descend_moves, gather
 from whyfit.learners.markov.chains import forward_backward
 
-_RATE, _MOVE_RATE, _FIRST_SQUARE = 0.2, 0.2, 0.1
+_RATE, _MOVE_RATE, _FIRST_SQUARE = 0.3, 0.07, 0.1
 _MOST_IN_BATCH, _FEWEST_BATCHES = 1024, 32  # tokens; in an epoch
 
 
@@ -36,12 +38,16 @@ def fit_crf(
     is_allowed: Mask,
     *,
     n_features: int,
+    costs: Floats | None = None,
     epochs: int = 10,
-    dropout: float = 0.3,
+    dropout: float = 0.2,
     min_count: int = 1,
     seed: int = 0,
 ) -> Crf:
-    """`features` (int32) has a row of feature numbers for each token. `is_allowed` has the shape of `Crf.moves`."""
+    """`features` (int32) has a row of feature numbers for each token. `is_allowed` has the shape of `Crf.moves`.
+
+    `costs[true, given]` is that of a mistake. A feature that occurs less than `min_count` times gets no weights.
+    """
     n_tags, n_slots = is_allowed.shape[1], features.shape[1]
     _check(features := np.require(features, requirements=["C", "W"]), tags, bounds, n_tags, n_features)
     is_kept = np.bincount(features.ravel(), minlength=n_features) >= min_count
@@ -62,6 +68,8 @@ def fit_crf(
             found, scores = np.empty((stop - start, n_slots), np.int32), np.empty((stop - start, n_tags))
             gather(features, rows, tokens[start:stop], key, dropout, found)
             add_up(found, weights, 1 / (1 - dropout), room, scores)
+            if costs is not None:
+                scores += costs.take(truth, axis=0)
             _, chances, expected = forward_backward(moves[-1], moves[:-1], scores, own)
             pace = min(2 * (1 - (epoch + start / len(tags)) / epochs), 1.0)
             descend(found, chances, truth, pace * _RATE, room, weights, squares)

@@ -47,9 +47,6 @@ class Tagged:
     def tags(self, scheme: Scheme) -> Ints:
         return scheme.encode(self.written, self.codes, self.bounds)
 
-    def by_sentence(self, values: list[str]) -> list[list[str]]:
-        return by_sentence(values, self.bounds)
-
 
 def by_sentence(values: list[str], bounds: Ints) -> list[list[str]]:
     return [*map(values.__getitem__, map(slice, bounds[:-1].tolist(), bounds[1:].tolist()))]

@@ -64,7 +64,7 @@ def traits_of(tokens: Sequence[str]) -> Words:
     lowered, classes = np.zeros((2, int(letters.max(initial=0)) + 1), np.uint32)
     lowered[letters] = 1
     for code in np.flatnonzero(lowered).tolist():
-        letter = chr(code)
+        letter = chr(code).replace("\u2019", "'")
         lowered[code], classes[code] = ord(letter.lower()[0]), ord(_CLASSES.get(unicodedata.category(letter), letter))
     traits = np.empty((len(tokens), len(TRAITS)), np.uint64)
     hash_traits(letters, np.fromiter(map(len, tokens), np.int64, len(tokens)).cumsum(), lowered, classes, traits)
