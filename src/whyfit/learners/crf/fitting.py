@@ -16,7 +16,7 @@ from whyfit.learners.crf.model import Crf, in_lanes
 from whyfit.learners.crf.weights import add_up, descend, descend_moves, gather
 from whyfit.learners.markov.chains import forward_backward
 
-_RATE, _MOVE_RATE, _FIRST_SQUARE = 0.3, 0.07, 0.1
+_RATE, _MOVE_RATE, _FIRST_SQUARE = 0.2, 0.15, 0.1
 _MOST_IN_BATCH, _FEWEST_BATCHES = 1024, 32  # tokens; in an epoch
 
 
@@ -49,24 +49,25 @@ def fit_crf(
     `costs[true, given]` is that of a mistake. A feature that occurs less than `min_count` times gets no weights.
     """
     n_tags, n_slots = is_allowed.shape[1], features.shape[1]
-    _check(features := np.require(features, requirements=["C", "W"]), tags, bounds, n_tags, n_features)
+    _check(features, tags, bounds, n_tags, n_features)
     is_kept = np.bincount(features.ravel(), minlength=n_features) >= min_count
     rows = np.cumsum(is_kept, dtype=np.int32) * is_kept
+    by_token = rows.take(features)
     weights, room = in_lanes(1 + int(is_kept.sum()), n_tags), in_lanes(1, n_tags)[0]
     squares = np.full(len(weights), _FIRST_SQUARE, np.float32)
     squares[0] = np.inf
-    moves, move_squares = np.where(is_allowed, 0, -np.inf), np.ones(is_allowed.shape)
+    moves, move_squares = _first_moves(tags, bounds, is_allowed), np.ones(is_allowed.shape)
     random, sentences = np.random.default_rng(seed), np.flatnonzero(np.diff(bounds))
     n_batches = max(len(tags) // _MOST_IN_BATCH, _FEWEST_BATCHES)
     for epoch in range(epochs):
         tokens, edges = tokens_of(bounds, random.permutation(sentences))
         cuts = np.unique(np.searchsorted(edges, np.linspace(0, len(tags), n_batches + 1)))
-        shuffled, key = tags[tokens], int(random.integers(2**32))
+        shuffled, keys = tags[tokens], random.integers(2**32, size=len(sentences))
         for first, last in pairwise(cuts.tolist()):
             start, stop = int(edges[first]), int(edges[last])
             own, truth = edges[first : last + 1] - start, shuffled[start:stop]
             found, scores = np.empty((stop - start, n_slots), np.int32), np.empty((stop - start, n_tags))
-            gather(features, rows, tokens[start:stop], key, dropout, found)
+            gather(by_token, tokens[start:stop], keys[first], dropout, found)
             add_up(found, weights, 1 / (1 - dropout), room, scores)
             if costs is not None:
                 scores += costs.take(truth, axis=0)
@@ -75,6 +76,20 @@ def fit_crf(
             descend(found, chances, truth, pace * _RATE, room, weights, squares)
             descend_moves(expected, chances, truth, own, pace * _MOVE_RATE, moves, move_squares)
     return Crf(moves, rows, weights[:, :n_tags].copy())
+
+
+def count_moves(tags: Ints, bounds: Ints, n_tags: int) -> Ints:
+    """How often each tag follows each, and in the last row how often it begins a sentence."""
+    before = np.roll(tags, 1)
+    before[bounds[bounds < len(tags)]] = n_tags
+    return np.bincount(before * n_tags + tags, minlength=(n_tags + 1) * n_tags).reshape(-1, n_tags)
+
+
+def _first_moves(tags: Ints, bounds: Ints, is_allowed: Mask) -> Floats:
+    """By how much more often than by chance each occurs. From zeros, a short fit would not get that far."""
+    counts = count_moves(tags, bounds, is_allowed.shape[1])
+    by_chance = counts.sum(axis=1, keepdims=True) * counts.sum(axis=0) / len(tags)
+    return np.where(is_allowed, np.log((counts + 0.5) / (by_chance + 0.5)), -np.inf)
 
 
 def _check(features: Array, tags: Ints, bounds: Ints, n_tags: int, n_features: int) -> None:

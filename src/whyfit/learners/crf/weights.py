@@ -6,21 +6,27 @@ import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints, Singles
 from whyfit.core.elementary import random_bits
-from whyfit.core.intrinsics import prefetch
+from whyfit.core.intrinsics import as_rows, prefetch
 from whyfit.core.kernel import kernel
 from whyfit.core.lanes import WIDTH, filled, load, store
 
+_AHEAD, _IN_LINE = 16, 16  # tokens; int32s in a cache line
 _SETTLED = 1e-4  # a token with less squared error than this moves no weights
 
 
 @kernel
-def gather(features: Array, rows: Array, tokens: Ints, key: int, dropout: float, found: Array) -> None:
-    """Put the row of each feature of `tokens` in `found`; row 0, which is all zeros, for those that drop out."""
-    n_slots, threshold = np.uint64(features.shape[1]), np.uint32(dropout * 2.0**32)
-    for at in range(np.uint64(len(tokens))):
-        own, first = features[np.uint64(tokens[at])], np.uint64(tokens[at]) * n_slots
+def gather(rows: Array, tokens: Ints, key: int, dropout: float, found: Array) -> None:
+    """`found = rows[tokens]`, but with row 0, which is all zeros, for each feature that drops out."""
+    n_slots, threshold, last = np.uint64(rows.shape[1]), np.uint32(dropout * 2.0**32), len(tokens) - 1
+    for at in range(len(tokens)):
+        own, into = rows[tokens[at]], found[at]
+        for slot in range(0, rows.shape[1], _IN_LINE):
+            prefetch(rows, tokens[min(at + _AHEAD, last)] * rows.shape[1] + slot)
         for slot in range(n_slots):
-            found[at, slot] = rows[np.uint32(own[slot])] * (random_bits(key, first + slot) >= threshold)
+            into[slot] = own[slot]
+    flat = as_rows(found, 1, found.size)[0]
+    for cell in range(np.uint64(len(flat))):
+        flat[cell] *= random_bits(key, cell) >= threshold
 
 
 @kernel

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyfit.core.arrays import Array, Floats, Ints, Mask, require
+from whyfit.learners.crf.fitting import count_moves
 from whyfit.learners.crf.model import Chain
 
 _RARE, _N_WORD_SLOTS = 10, 2
@@ -38,10 +39,8 @@ class Hmm(Chain):
 
 def fit_hmm(features: Array, tags: Ints, bounds: Ints, is_allowed: Mask, *, n_features: int) -> Hmm:
     n_tags = is_allowed.shape[1]
-    before = np.roll(tags, 1)
-    before[bounds[:-1]] = n_tags
-    moves = np.bincount(before * n_tags + tags, minlength=is_allowed.size).reshape(-1, n_tags) + _FOR_MOVES
-    moves = np.where(is_allowed, np.log(moves / (moves * is_allowed).sum(axis=1, keepdims=True)), -np.inf)
+    counts = count_moves(tags, bounds, n_tags) + _FOR_MOVES
+    moves = np.where(is_allowed, np.log(counts / (counts * is_allowed).sum(axis=1, keepdims=True)), -np.inf)
     is_counted = np.ones(features.shape, bool)
     is_counted[np.bincount(features[:, -1])[features[:, -1]] > _RARE, :-_N_WORD_SLOTS] = False
     is_kept = np.bincount(features[is_counted], minlength=n_features) > 0

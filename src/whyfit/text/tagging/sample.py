@@ -12,7 +12,7 @@ from whyfit.text.tagging.features import Index, features_of, traits_of, words_in
 from whyfit.text.tagging.hmm import fit_hmm
 from whyfit.text.tagging.scheme import Scheme
 
-_MISTAKE, _MISS = 4.0, 5.0  # the cost of a wrong tag, and what it costs besides to give O to an entity's token
+_MISTAKE, _MISS = 3.0, 5.0  # the cost of a wrong tag, and what it costs besides to give O to an entity's token
 _MANY_TOKENS = 300_000  # from which a feature that occurs once is not worth its memory
 
 
