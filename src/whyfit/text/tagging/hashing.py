@@ -47,7 +47,7 @@ def hash_features(traits: Words, places: Ints, templates: Ints, keys: Words) -> 
     """A template is three pairs of an offset and a trait. `places` are rows of `traits`, with margins around them."""
     for token in range(np.uint64(len(places))):
         for slot in range(np.uint64(len(templates))):
-            key = _mixed(slot, 0)
+            key = _mixed(np.uint64(slot), 0)
             for part in range(3):
                 row, trait = places[token] + templates[slot, part, 0], templates[slot, part, 1]
                 key = _mixed(key, traits[np.uint64(row), np.uint64(trait)])

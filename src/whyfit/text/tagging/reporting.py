@@ -53,7 +53,7 @@ def diagnose(exam: Exam, seed: int, notes: Notes) -> Diagnosis:
     found = scoring.estimates(statistics, exam.units, seed)
     metric, title = ("f1", "entity F1") if scheme.has_entities else ("accuracy", "accuracy")
     metrics, score, baseline = {name: found[name] for name in measures}, found[metric], found["baseline"]
-    bars = Bar.of(exam.method.upper(), score), Bar.of("each word's most frequent tag", baseline, is_muted=True)
+    bars = Bar.of(exam.method.upper(), score), Bar.of("most frequent tag", baseline, is_muted=True)
     novelty = chapters.novelty(scheme, tested.tags, tags, ~np.isin(tested.words, exam.seen.words))
     parts = {
         "How good is it?": Chapter(

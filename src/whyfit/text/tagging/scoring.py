@@ -22,7 +22,7 @@ class Tally(NamedTuple):
     def f1(self, weight: Floats | None = None) -> float:
         """For one label to a token, this is the accuracy."""
         weight = np.ones(len(self.right)) if weight is None else weight
-        return float(2 * (self.right @ weight) / max(self.given @ weight + self.true @ weight, 1))
+        return 2 * float(self.right @ weight) / max(float(self.given @ weight + self.true @ weight), 1)
 
     def measures(self, scheme: Scheme) -> dict[str, Statistic]:
         if not scheme.has_entities:

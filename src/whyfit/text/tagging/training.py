@@ -21,7 +21,7 @@ from whyfit.text.tagging.sample import Sample
 from whyfit.text.tagging.scheme import Scheme
 
 _TEST_SHARE, _VALIDATION_SHARE, _LONGEST_RUN = 0.15, 0.12, 20
-_BIASES, _FEWEST_ENTITIES, _WORTH_A_STEP = np.arange(-8.0, 6.0), 30, 0.001
+_BIASES, _FEWEST_ENTITIES, _WORTH_A_STEP = np.arange(-8.0, 6.0), 30, 0.3
 
 
 def train_tagger(
@@ -106,10 +106,12 @@ def _split(runs: Ints, test_share: float, needs_validation: bool, seed: int) -> 
 
 
 def _best_bias(chain: Chain, scheme: Scheme, validation: Sample) -> float:
-    """F1 is averaged over neighbouring biases, and each step from none must earn its place."""
-    if len(scheme.stretches(validation.tags).firsts) < _FEWEST_ENTITIES:
+    """F1 is averaged over neighbouring biases, and each step from none must gain a share of its standard error."""
+    if (n_entities := len(scheme.stretches(validation.tags).firsts)) < _FEWEST_ENTITIES:
         return 0.0
     scores, bounds = chain.scores(validation.features), validation.bounds
     f1s = [scoring.by_label(scheme, validation.tags, best_tags(chain, scores, bounds, bias)).f1() for bias in _BIASES]
     biases = _BIASES[1:-1]
-    return float(biases[np.argmax(np.convolve(f1s, [0.25, 0.5, 0.25], "valid") - _WORTH_A_STEP * np.abs(biases))])
+    noise = np.sqrt(max(f1s) * (1 - max(f1s)) / n_entities)
+    gains = np.convolve(f1s, [0.25, 0.5, 0.25], "valid") - (_WORTH_A_STEP * noise + 1e-9) * np.abs(biases)
+    return float(biases[gains.argmax()])
