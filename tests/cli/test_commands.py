@@ -132,3 +132,13 @@ def test_explain_shows_a_terminal_the_strongest_columns(run, classifier, monkeyp
     assert "5 of 400 rows" in last
     whyfit.train("shop.csv", ["churn", "spend"], model="boosting").save("both.whyfit")
     assert "Row 5: spend " in run("explain both.whyfit shop.csv")
+
+
+def test_column_names_the_text_for_a_model_of_text_only(run):
+    texts = [f"the {what} was {how}" for what in ("tea", "pie", "jam") for how in ("hot", "cold", "gone")] * 5
+    pl.DataFrame({"a": texts, "b": texts[::-1]}).write_csv("two.csv")
+    (model := whyfit.text.train_ngrams(texts)).save("words.whyfit")
+    assert "--column" in run("predict words.whyfit two.csv", status=2)
+    written = pl.read_csv(run("predict words.whyfit two.csv --column b").encode())
+    assert written["prediction"].to_list() == pytest.approx(model.predict(texts[::-1]))
+    assert "--column names" in run("predict saved.whyfit shop.csv --column plan", status=2)

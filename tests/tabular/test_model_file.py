@@ -13,7 +13,7 @@ import safetensors.numpy
 from polars.testing import assert_frame_equal
 
 import whyfit
-from tests.fixtures.make import MODELS, UNLABELLED
+from tests.fixtures.make import ANSWERS, MODELS, UNLABELLED
 from tests.tables import customers
 from whyfit import InputError
 from whyfit.core import modelfile
@@ -43,6 +43,12 @@ def load(tmp_path):
         return whyfit.load(tmp_path / "model")
 
     return load
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_model_of_text_from_an_earlier_version_answers_as_it_did(name):
+    expected = json.loads((FIXTURES / f"{name}.json").read_text())
+    assert ANSWERS[name](whyfit.load(FIXTURES / f"{name}.whyfit")) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", [*MODELS, *UNLABELLED])
