@@ -142,3 +142,10 @@ def test_column_names_the_text_for_a_model_of_text_only(run):
     written = pl.read_csv(run("predict words.whyfit two.csv --column b").encode())
     assert written["prediction"].to_list() == pytest.approx(model.predict(texts[::-1]))
     assert "--column names" in run("predict saved.whyfit shop.csv --column plan", status=2)
+
+
+def test_a_document_of_an_input_folder_is_not_overwritten(run):
+    Path("notes").mkdir()
+    Path("notes/a.txt").write_text(words := "the tea was hot and the pie was cold")
+    assert "would replace an input" in run("text dedupe notes --kept notes/a.txt", status=2)
+    assert Path("notes/a.txt").read_text() == words

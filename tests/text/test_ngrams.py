@@ -164,3 +164,9 @@ def test_serving(model, tmp_path):
         assert server.post("/sample", [{"prompt": "w1"}], temperature=0)["samples"] == [model.sample("w1", 0)]
         assert "needs a string" in str(server.post("/predict", [{"body": 3}], 422))
         assert "fewer rows" in str(server.post("/sample", [{}] * 200, 422))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_three_sentences_make_a_model(seed):
+    model = train_ngrams(["The cat sat on the mat.", "The dog sat on the log.", "I like green eggs."], seed=seed)
+    assert model.probability("sat", "the cat") > model.probability("eggs", "the cat") > 0

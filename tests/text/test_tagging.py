@@ -13,7 +13,7 @@ from whyfit.core import threads
 from whyfit.core.errors import InputError
 from whyfit.core.notes import Notes
 from whyfit.text import redact, train_tagger
-from whyfit.text.tagging import raw, scoring
+from whyfit.text.tagging import raw, redacting, scoring
 from whyfit.text.tagging.conll import by_sentence, read_tagged
 from whyfit.text.tagging.finding import Span
 from whyfit.text.tagging.rules import as_rules, matches
@@ -219,13 +219,33 @@ def test_bad_calls(tagger, corpus):
     [
         *("(415) 555-0132", "415.555.0132", "1-800-555-0199", "555-0132", "4155550132", "+1 415 555 0132"),
         *("+44 (0)20 7946 0958", "020 7946 0958", "07700 900123", "+33 1 23 45 67 89", "01 23 45 67 89", "+4930901820"),
+        *("(+44) 20 7946 0958", "+49 (0) 30 / 123456", "0044 (0)20 7946 0958", "+33\u202f6\u202f12\u202f34\u202f5678"),
+        *("14155550132", "415 - 555 - 0132", "415/555-0132", "06-12345678", "0470 12 34 56", "0171 123 45 67"),
+        *("020.7946.0958", "+" + "\u0669\u0667\u0661" * 4, "+14155550132 020 7946 0958", "415\u2011555\u20110132"),
     ],
 )
 def test_phone_numbers(number):
     assert redact(f"Call {number}, or {number}.") == "Call [PHONE], or [PHONE]."
 
 
+def test_contacts_that_touch_letters_or_have_odd_ones():
+    assert redact("call09050000327 or 415-555-0132x12") == "call[PHONE] or [PHONE]x12"
+    assert set(redact(["john.o’neil@x.com", "ada&bob@x.com", "山田@example.jp", "ada@例え.jp", "ada\uff20x.org"])) == {
+        "[EMAIL]"
+    }
+
+
+def test_amounts_and_dates_are_no_phone_numbers():
+    assert redact(text := "$250-1050, 500-1000 people, +1 234 567 €, +37.774929, 01.02.24 10.30") == text
+
+
+def test_json_is_not_masked_as_plain_text(tmp_path):
+    (path := tmp_path / "notes.jsonl").write_text('{"t": "hi\\n4155550132"}\n')
+    assert b"--column" in subprocess.run([*WHYFIT, "text", "redact", path], capture_output=True).stderr
+
+
 def test_redaction_changes_nothing_else_and_says_what_it_misses(tagger, caplog):
+    redacting._say_once.cache_clear()
     plain = " On 2024-01-15 10:30, 01.02.2024,\r\n\t1999-2004: $1,234,567.89, 3.2415926535 at 10.0.0.1 @bo \0\ud800"
     assert redact([plain, "<o'neil+x@mail.exämple.org>.", "请写信给a@b.cn谢谢"]) == [
         plain,

@@ -95,7 +95,9 @@ def check_table_destination(out: Path | None, *inputs: str | Path) -> None:
 def check_destination(out: Path, *inputs: str | Path | None, suffix: str = "") -> None:
     check_writable(out)
     for source in (Path(source) for source in inputs if source):
-        if out.is_file() and source.is_file() and out.samefile(source):
-            raise InputError(f"Writing {str(out)!r} would replace an input of this command. Give another --out.")
+        is_same = out.is_file() and source.is_file() and out.samefile(source)
+        is_within = out.is_file() and source.is_dir() and out.resolve().is_relative_to(source.resolve())
+        if is_same or (is_within and out.suffix.lower() not in (".whyfit", ".html")):  # which have guards of their own
+            raise InputError(f"Writing {str(out)!r} would replace an input of this command. Name another file.")
     if suffix and out.is_file() and out.suffix.lower() != suffix:
         raise InputError(f"Writing {str(out)!r} would replace a file of another kind. Name a {suffix} file.")

@@ -2,13 +2,15 @@
 
 import gzip
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
 from whyfit.core.errors import InputError
-from whyfit.core.files import replacing
+from whyfit.core.files import PathLike, replacing
 
 _FORMULA = r"^[\s]*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
@@ -22,13 +24,20 @@ def check_format(path: Path) -> None:
 def write_table(frame: pl.DataFrame, path: Path) -> None:
     """Parquet, JSON Lines, JSON, TSV or else CSV, by the name's ending; gzipped if that is `.gz`."""
     check_format(path)
-    with replacing(path) as file:
-        if path.suffix.lower() == ".gz":
-            packed = io.BytesIO()
-            _write(frame, _suffix(path), packed)
-            file.write(gzip.compress(packed.getbuffer(), compresslevel=4))
+    with packing(path) as file:
+        if isinstance(file, gzip.GzipFile):  # Polars would write past it, to the file beneath
+            _write(frame, _suffix(path), content := io.BytesIO())
+            file.write(content.getbuffer())
         else:
             _write(frame, _suffix(path), file)
+
+
+@contextmanager
+def packing(path: PathLike) -> Iterator[Any]:
+    """As `replacing`, and gzipped if the name ends in `.gz`."""
+    is_packed = str(path).lower().endswith(".gz")
+    with replacing(path) as raw, gzip.GzipFile("", "wb", 4, raw, 0) if is_packed else nullcontext(raw) as file:
+        yield file
 
 
 def as_csv(frame: pl.DataFrame) -> str:

@@ -1,6 +1,5 @@
 """The commands that train a tagger and that redact text."""
 
-import gzip
 import sys
 import time
 from collections import Counter
@@ -14,7 +13,6 @@ from whyfit.cli.options import Json, ModelOut, Seed, text
 from whyfit.cli.output import print_json
 from whyfit.cli.results import fit_and_write, named_after
 from whyfit.core.errors import InputError
-from whyfit.core.files import replacing
 from whyfit.core.printable import printable
 
 if TYPE_CHECKING:
@@ -86,9 +84,8 @@ def redact(
     elif column:
         writing.write_table(table, out)
     else:
-        with replacing(out) as target:
-            data = masked.encode(encoding, "replace")
-            target.write(gzip.compress(data, 6, mtime=0) if out.suffix.lower() == ".gz" else data)
+        with writing.packing(out) as target:
+            target.write(masked.encode(encoding, "replace"))
     if as_json:
         print_json({"masked": counts, "caveats": redactor.caveats()} | ({"out": str(out)} if out else {"text": masked}))
     else:
@@ -103,6 +100,10 @@ def _masked_text(redactor: "Redactor", file: str, encoding: str | None) -> tuple
 
     name = "standard input" if file == "-" else repr(file)
     content, encoding = decoded(read_bytes(file, name), name, encoding)
+    if file.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")) or content.lstrip(
+        "\ufeff [\r\n"
+    ).startswith('{"'):
+        raise InputError(f"{name} is JSON, whose escapes would hide some of the text. Name each --column to mask.")
     (masked,), counts = redactor.mask([content])
     return masked, encoding, counts
 

@@ -96,7 +96,7 @@ def convert_vectors(
     """Write vectors in the word2vec text format, or as a model file."""
     options.check_destination(out, model)
     opened = _open(model)
-    (opened.save if out.suffix == ".whyfit" else opened.save_text)(out)
+    (opened.save if out.suffix.lower() == ".whyfit" else opened.save_text)(out)
     if as_json:
         print_json({"words": len(opened), "size": opened.size, "out": str(out)})
     else:

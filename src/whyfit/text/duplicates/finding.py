@@ -1,8 +1,6 @@
 """`dedupe`: from a corpus to each document's group."""
 
-import gzip
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -13,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from whyfit.core.errors import InputError, check_whole, counted
-from whyfit.core.files import PathLike, replacing
+from whyfit.core.files import PathLike
 from whyfit.core.notes import Notes
 from whyfit.data import writing
 from whyfit.data.cells import Reading
@@ -61,11 +59,9 @@ class Duplicates:
             writing.write_table(self.kept(), Path(path))
             return
         end = "\n\n" if self.documents.kind == "paragraph" else "\n"
-        with replacing(path) as raw:
-            packed = gzip.GzipFile("", "wb", 4, raw, 0) if name.endswith(".gz") else nullcontext(raw)
-            with packed as file:
-                for texts in self._kept_texts():
-                    file.write((texts.str.replace_all(r"[\r\n]+", " ") + end).str.join("").item().encode())
+        with writing.packing(path) as file:
+            for texts in self._kept_texts():
+                file.write((texts.str.replace_all(r"[\r\n]+", " ") + end).str.join("").item().encode())
 
     def _kept_texts(self) -> Iterator[pl.Series]:
         start = 0

@@ -78,7 +78,7 @@ def _advice(share: float, n_near: int, threshold: float) -> tuple[Advice, ...]:
     if n_near:
         steps.append(Advice("Read the least alike pairs in the report; if they differ, raise --threshold.", None, ""))
     if share:
-        steps.append(Advice("Write the rest with --kept before you split: repeats flatter test scores.", None, ""))
+        steps.append(Advice("Split only the kept documents (see --kept): repeats flatter scores.", None, ""))
     if not n_near and threshold > 0.5:
         steps.append(Advice("To find looser likenesses, try --threshold 0.5 --shingle 2.", None, ""))
     return tuple(steps)

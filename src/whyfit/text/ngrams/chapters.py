@@ -68,8 +68,8 @@ def unknown_words(exam: Exam, metrics: dict[str, Estimate], min_count: int) -> C
     message = f"{percent(rate)} of the held-out words are unknown to the model of the other sentences."
     known = f"{price} The perplexity of the known words is {with_interval(metrics['perplexity_of_known_words'])}."
     points = [(step.n_words, step.held_out.metrics()["unknown_rate"].times(100)) for step in exam.steps]
-    plot = LinePlot("Unknown words", "training words", "% of held-out words", (_line("held-out", points),), True)
-    plots = (plot,) * (len(points) > 1)
+    lines = [_line("held-out", points)] if len(points) > 1 else []
+    plots = tuple(LinePlot("Unknown words", "training words", "% of held-out words", (own,), True) for own in lines)
     if rate.low > _MANY_UNKNOWN:
         return Chapter(
             (known,), plots, findings=(Finding("unknown_words", "warning", (), message, {"rate": rate.value}),)

@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from whyfit.core import modelfile
@@ -14,27 +16,13 @@ from whyfit.core.intervals import wilson
 from whyfit.core.notes import Notes
 from whyfit.data.cells import as_list
 from whyfit.report.text import percent
+from whyfit.text.tagging.contacts import contacts
 from whyfit.text.tagging.rules import Found, Patterns, Rule, as_rules, matches
 
 if TYPE_CHECKING:
     from whyfit.text.tagging.model import Tagger
 
 _NAME_LABELS = re.compile(r"(?i)per|pers|person|people|name|(first|last|given|sur)[-_]?name|propn|nnps?")
-_LETTER = r"[\w--\p{Han}--\p{Hiragana}--\p{Katakana}--\p{Thai}]"  # those scripts leave no space around an address
-_EMAIL = rf"{_LETTER}(?:[{_LETTER}.%+-]|'{_LETTER})*@[{_LETTER}-]+(?:\.[{_LETTER}-]+)*\.[{_LETTER}&&\p{{L}}]{{2,}}"
-_PHONES = (  # ~ is a mark between digits, and | an end of the number
-    r"\+\d{1,3}~?(?:\(\d{1,4}\)~?)?\d(?:~?\d){5,11}|",  # +44 (0)20 7946 0958
-    r"(?:|1~?)?\(\d{2,5}\)~?\d{3,5}~?\d{3,4}|",  # (415) 555-0132
-    r"|(?:1~)?\d{3}~\d{3}~\d{4}|",
-    r"|00\d{2,3}~?\d(?:~?\d){6,10}|",
-    r"|0\d(?:~\d\d){4}|",  # 01 23 45 67 89
-    r"|0\d~\d{3,4}~\d{4}|",
-    r"|0\d{2,4}[ /-]?\d{3,4}[ -]?\d{3,4}|",  # 020 7946 0958
-    r"|0\d{1,2}~\d{3}~\d\d~\d\d|",
-    r"|[2-9]\d\d-\d{4}|",
-    r"|[2-9]\d{9}|",
-)
-_PHONE = "|".join(each.replace("|", r"(?-u:\b)").replace("~", r"[ .\-\u00a0\u2010-\u2013]") for each in _PHONES)
 _LIMITS = (
     "E-mail addresses and phone numbers are found by their usual forms; spelt-out or unusual ones are missed. "
     "Postal addresses, account numbers and the like need rules of your own. Read the result before you share it."
@@ -49,7 +37,7 @@ class Redactor:
 
     @staticmethod
     def of(tagger: "Tagger | PathLike | None", labels: Sequence[str] | str | None, rules: Patterns) -> "Redactor":
-        own_rules = (Rule("EMAIL", _EMAIL), Rule("PHONE", _PHONE), *as_rules(rules))
+        own_rules = as_rules(rules)
         if tagger is None:
             if labels:
                 raise InputError("Labels are a tagger's. Give a tagger too.")
@@ -65,10 +53,9 @@ class Redactor:
     def mask(self, texts: Sequence[str]) -> tuple[list[str], Counter[str]]:
         """The texts with a mask for each find, and how many there are of each. Finds that overlap get one."""
         found, masked, counts = matches(self.rules, texts), [], Counter[str]()
-        for text, matched, names in zip(texts, found, self._names(texts), strict=True):
+        for text, *finds in zip(texts, contacts(texts), found, self._names(texts), strict=True):
             parts, done = [], 0
-            matched = [each for each in matched if not _is_fraction(text, each)]
-            for start, end, label in sorted(matched + names, key=lambda each: (each.start, -each.end)):
+            for start, end, label in sorted(chain(*finds), key=lambda each: (each.start, -each.end)):
                 if start >= done:
                     parts += [text[done:start], f"[{label}]"]
                     counts[label] += 1
@@ -80,16 +67,17 @@ class Redactor:
         """What it can miss."""
         if self.tagger is None:
             return ["Names were not masked: that needs a tagger, from `whyfit text tagger`.", _LIMITS]
-        said = []
+        has_names = any(map(_NAME_LABELS.fullmatch, self.labels))
+        said = [] if has_names else [f"Only {listing(self.labels)} was masked: names stay unless that label is theirs."]
         for label in self.labels:
             if own := self.tagger.diagnosis.details.get("labels", {}).get(label):
                 recall = percent(wilson(own["recall"], own["count"]), 0)
                 said.append(
-                    f"Names can be missed: in its test, the tagger's recall of {label!r} was {recall} of "
+                    f"Some can be missed: in its test, the tagger's recall of {label!r} was {recall} of "
                     f"{own['count']:,}. On text of another kind it is likely to be lower."
                 )
             else:
-                said.append(f"Names can be missed, and the tagger's test had no {label!r} to measure its recall on.")
+                said.append(f"Some can be missed, and the tagger's test had no {label!r} to measure its recall on.")
         return [*said, _LIMITS]
 
     def _names(self, texts: Sequence[str]) -> list[list[Found]]:
@@ -114,7 +102,7 @@ def redact(
     """A string, or a list of them, with [NAME], [EMAIL] and [PHONE] in place of what was found.
 
     Names need a `tagger`, or its file; `labels` are those of its labels to mask, by default the ones for people.
-    `rules` maps further masks to regular expressions. What can be missed goes to the `whyfit` logger.
+    `rules` maps further masks to regular expressions. What can be missed goes to the `whyfit` logger, once.
 
     >>> redact("Write to ada@example.org, or call (415) 555-0132.")
     'Write to [EMAIL], or call [PHONE].'
@@ -124,8 +112,13 @@ def redact(
         raise InputError("`redact` takes a string or a list of strings. For a file, use `whyfit text redact`.")
     redactor = Redactor.of(tagger, labels, rules)
     masked, _ = redactor.mask(texts)
-    Notes().add(" ".join(redactor.caveats()))
+    _say_once(" ".join(redactor.caveats()))
     return masked[0] if isinstance(text, str) else masked
+
+
+@cache
+def _say_once(caveats: str) -> None:
+    Notes().add(caveats)
 
 
 def _opened(tagger: "Tagger | PathLike") -> "Tagger":
@@ -136,14 +129,3 @@ def _opened(tagger: "Tagger | PathLike") -> "Tagger":
     if not isinstance(tagger, Tagger):
         raise InputError("That model is not a tagger. Make one with `whyfit text tagger`.")
     return tagger
-
-
-def _is_fraction(text: str, found: Found) -> bool:
-    """The digits after a decimal point are no phone number."""
-    before = text[max(found.start - 2, 0) : found.start]
-    return (
-        before[:1].isdigit()
-        and before[1:] == "."
-        and found.label == "PHONE"
-        and text[found.start : found.end].isdigit()
-    )

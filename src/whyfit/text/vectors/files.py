@@ -3,11 +3,10 @@
 GloVe's files are the same without the first line.
 """
 
-import gzip
 import os
 import re
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,11 @@ import polars as pl
 
 from whyfit.core.arrays import Singles
 from whyfit.core.errors import InputError, counted
-from whyfit.core.files import PathLike, replacing
+from whyfit.core.files import PathLike
 from whyfit.core.lines import Lines
 from whyfit.core.notes import Notes
 from whyfit.data.streams import Stream
+from whyfit.data.writing import packing
 from whyfit.text.vectors.model import WordVectors
 from whyfit.text.vectors.reporting import unscored
 
@@ -50,8 +50,7 @@ def load_vectors(path: PathLike, *, encoding: str | None = None) -> WordVectors:
 
 
 def write_text(model: WordVectors, path: PathLike) -> None:
-    is_packed = os.fspath(path).endswith(".gz")
-    with replacing(path) as raw, gzip.GzipFile("", "wb", 1, raw, 0) if is_packed else nullcontext(raw) as file:
+    with packing(path) as file:
         file.write(f"{len(model)} {model.size}\n".encode())
         for first in range(0, len(model), _ROWS_AT_ONCE):
             own = slice(first, first + _ROWS_AT_ONCE)

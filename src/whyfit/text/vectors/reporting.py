@@ -60,7 +60,7 @@ def diagnose(model: WordVectors, run: Run) -> Diagnosis:
     shown = [f"{short(word, 20)}: {', '.join(short(own, 20) for own in near)}" for word, near in examples.items()][
         2:7:2
     ]
-    base = unscored(subject, "the text is too short for any of it to be held out", run.notes)
+    base = unscored(subject, "the text has too few words, or too few different ones, for a test", run.notes)
     if quiz:
         base = _scored(base, quiz)
     coverage = f"{run.unknown_share:.1%} of the text is words that are too rare for the vocabulary"
