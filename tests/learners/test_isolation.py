@@ -85,7 +85,7 @@ def test_a_tree_cuts_only_its_own_columns():
 
 def test_a_saved_forest_gives_the_same_scores(tmp_path):
     modelfile.save(tmp_path / "forest", "forest", Saved(forest := fit_isolation(rows())))
-    loaded = modelfile.load(tmp_path / "forest", {"forest": lambda: Saved}).forest
+    loaded = modelfile.load(tmp_path / "forest", {"forest": f"{__name__}:Saved"}).forest
     assert_array_equal(loaded.strangeness(rows()), forest.strangeness(rows()))
 
 

@@ -206,5 +206,5 @@ class Job:
 def test_a_model_file_gives_the_same_model(tmp_path):
     model, X = mixed(50)
     modelfile.save(tmp_path / "model", "states", Job(model))
-    loaded = modelfile.load(tmp_path / "model", {"states": lambda: Job}).states
+    loaded = modelfile.load(tmp_path / "model", {"states": f"{__name__}:Job"}).states
     assert_array_equal(loaded.chances(X), model.chances(X))

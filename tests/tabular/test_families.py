@@ -57,11 +57,13 @@ def test_a_model_for_another_task_is_refused_and_kept_rows_are_mentioned():
 
 def test_no_saved_model_needs_scikit_learn(request):
     script = (
-        "import pathlib, sys, whyfit; paths = list(pathlib.Path().glob('*.whyfit'));"
-        "[whyfit.load(path).predict('table_rows.csv') for path in paths]; print(len(paths), 'sklearn' in sys.modules)"
+        "import pathlib, sys, whyfit; models = [*map(whyfit.load, pathlib.Path().glob('*.whyfit'))];"
+        "tables = [own for own in models if hasattr(own, 'encoder')];"
+        "[own.predict('table_rows.csv') for own in tables];"
+        "print(len(tables), 'sklearn' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=request.path.parents[1] / "fixtures")
-    assert printed.split() == [b"10", b"False"]
+    assert printed.split() == [b"16", b"False"]
 
 
 def test_calibration_undoes_overconfidence():

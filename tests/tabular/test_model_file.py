@@ -48,7 +48,9 @@ def load(tmp_path):
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_model_of_text_from_an_earlier_version_answers_as_it_did(name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
-    assert ANSWERS[name](whyfit.load(FIXTURES / f"{name}.whyfit")) == pytest.approx(expected, rel=1e-4)
+    assert ANSWERS[name](whyfit.load(FIXTURES / f"{name}.whyfit")) == (
+        expected if name == "tags" else pytest.approx(expected, rel=1e-4)
+    )
 
 
 @pytest.mark.parametrize("name", [*MODELS, *UNLABELLED])

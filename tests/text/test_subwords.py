@@ -32,7 +32,8 @@ def test_the_library_reads_the_file_and_gives_the_text_back(method, tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_held_out_characters_are_unknown(method):
     trained = train_tokenizer([f"{text} {chr(0x4E00 + n)}" for n, text in enumerate(TEXTS)], method=method, lower=True)
-    assert trained.diagnosis.metrics["unknown_rate"].low > 0.05
+    metrics = trained.diagnosis.metrics
+    assert metrics["unknown_rate"].value * metrics["tokens_per_word"].value == pytest.approx(1 / 9)  # one word of nine
     assert {finding.kind for finding in trained.diagnosis.findings} == {"small_corpus", "unknown"}
     assert "Café" not in json.dumps(json.loads(trained.json)["model"], ensure_ascii=False)
 

@@ -69,11 +69,11 @@ def train_tokenizer(
     if not n_trained.any() or np.count_nonzero(n_words) < 2:
         raise InputError(f"{documents.name} has too few words to learn from some and test on others. Give more text.")
     passages, n_words = held.filter(pl.Series(n_words > 0)).to_list(), n_words[n_words > 0]
-    n_letters = training.str.split("").explode().n_unique() if method == "unigram" else 0  # which it keeps, all of them
-    if size < n_letters + _SMALLEST:
+    n_letters = training.str.split("").explode().n_unique()
+    if method == "unigram" and size < n_letters + _SMALLEST:  # which keeps them all
         raise InputError(f"A vocabulary of {size} has no room for this text's {n_letters:,} characters. Raise --size.")
     trials, chosen = dict[int, Trial](), None
-    for asked in (size, 2 * size, *(n for n in (size // 2, size // 8) if n >= n_letters + _SMALLEST)):
+    for asked in (size, 2 * size, *(n for n in (size // 2, size // 8) if n >= 2 * n_letters + _SMALLEST)):
         tokenizer = recipes.trained(training.to_list(), method, asked, bool(lower))
         encoded, chosen = (encoding.ids for encoding in tokenizer.encode_batch(passages)), chosen or tokenizer
         n_tokens, n_unknown = np.array([(len(ids), ids.count(0)) for ids in encoded]).T

@@ -26,6 +26,7 @@ from whyfit.text.topics.typical import find_typical
 
 MOST_TOPICS, MOST_WORDS = 500, 50_000
 
+_VISITS, _MOST_SWEEPS = 10**8, 1_000  # to a token: a small corpus can afford to settle for longer
 _FEWEST_DOCUMENTS, _SMALL_CORPUS = 5, 10_000  # tokens, below which a word need occur only twice
 
 
@@ -62,7 +63,10 @@ def train_topics(
     texts, folds = sample.texts, sample.folds(seed)
     trials = [] if k else survey(texts.only(folds > 1), texts.only(folds == 1), method, seed)
     with stage("Fitting the topics"):
-        n_topics, n_sweeps = int(k or best_of(trials).k), int(sweeps or N_SWEEPS)
+        n_topics, n_sweeps = (
+            int(k or best_of(trials).k),
+            int(sweeps or np.clip(_VISITS // len(texts.words), N_SWEEPS, _MOST_SWEEPS)),
+        )
         topics, score = _fit(texts, folds == 0, method, n_topics, n_sweeps, seed)
     examples = find_typical(topics, sample, documents, seed)
     study = Study(documents, corpus.n_documents, vocabulary, pipeline, sample, folds, trials, topics, score, examples)
