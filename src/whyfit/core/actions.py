@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model
 
 from whyfit.core.errors import InputError
 from whyfit.core.notes import Notes
@@ -63,6 +63,12 @@ class Action:
 class Actor(Protocol):
     @property
     def actions(self) -> Mapping[str, Action]: ...
+
+
+def request_of(name: str, row: Json, **options: Any) -> type[Request]:
+    """A request whose rows are described by the schema `row`. Each option is a type and its default."""
+    rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(row)]]
+    return create_model(name, __base__=Request, rows=(rows, Field(min_length=1)), **options)
 
 
 def array_of(items: Json) -> Json:

@@ -1,12 +1,11 @@
 """The rows of an HTTP request, as any model of a table describes and reads them."""
 
 from collections.abc import Collection, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import polars as pl
-from pydantic import Field, WithJsonSchema, create_model
 
-from whyfit.core.actions import BadRequest, Fault, Json, Request, object_of
+from whyfit.core.actions import BadRequest, Fault, Json, Request, object_of, request_of
 from whyfit.core.errors import listing
 from whyfit.core.notes import Notes
 from whyfit.data import lone
@@ -31,8 +30,7 @@ class Requests:
         }
         self.examples = [{"rows": rows} for rows in ([self.example], [self.example] * 2, [odd], [odd] * 2)]
         row = object_of({name: _cell_schema(feature) for name, feature in features.items()}, examples=[self.example])
-        rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(row)]]
-        self.kind: type[Request] = create_model("Rows", __base__=Request, rows=(rows, Field(min_length=1)))
+        self.kind = request_of("Rows", row)
 
     def is_plain(self, request: Request) -> bool:
         return all(encoder.plainly(request.rows) is not None for encoder in self._encoders)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field, WithJsonSchema, create_model
+from pydantic import Field
 
-from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of
+from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of, request_of
 from whyfit.core.errors import InputError, listing
 from whyfit.core.notes import Notes
 from whyfit.recommend.model import Hit, Recommender
@@ -99,9 +99,8 @@ def declare(model: Recommender) -> dict[str, Action]:
 
 
 def _request(name: str, properties: Json, example: Json, has_k: bool) -> type[Request]:
-    rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(object_of(properties, examples=[example]))]]
-    fields: Json = {"rows": (rows, Field(min_length=1))} | ({"k": (int, Field(10, ge=1))} if has_k else {})
-    return create_model(name, __base__=Request, **fields)
+    options: Json = {"k": (int, Field(10, ge=1))} if has_k else {}
+    return request_of(name, object_of(properties, examples=[example]), **options)
 
 
 def _each(request: Request, allowed: set[str] | None, answer: Callable[[Json], Any]) -> list[Any]:

@@ -1,10 +1,10 @@
 """What an n-gram model answers over HTTP."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, WithJsonSchema, create_model
+from pydantic import Field
 
-from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of
+from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of, request_of
 from whyfit.core.errors import listing
 from whyfit.core.notes import Notes
 from whyfit.text.ngrams.model import MOST_WORDS, NgramModel
@@ -59,8 +59,7 @@ def declare(model: NgramModel) -> dict[str, Action]:
 
 
 def _request(name: str, key: str, example: str, options: Json) -> type[Request]:
-    rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(object_of({key: _TEXT}, examples=[{key: example}]))]]
-    return create_model(name, __base__=Request, rows=(rows, Field(min_length=1)), **options)
+    return request_of(name, object_of({key: _TEXT}, examples=[{key: example}]), **options)
 
 
 def _text(row: Json, position: int, keys: list[str]) -> str:

@@ -1,10 +1,6 @@
 """What a topic model answers over HTTP."""
 
-from typing import Annotated, Any
-
-from pydantic import Field, WithJsonSchema, create_model
-
-from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of
+from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of, request_of
 from whyfit.core.notes import Notes
 from whyfit.data.documents import Documents
 from whyfit.text.topics.model import TopicModel
@@ -32,11 +28,10 @@ def declare(model: TopicModel) -> dict[str, Action]:
         return all(isinstance(cell, str) and len(cell) <= _SHORT for row in request.rows for cell in row.values())
 
     schema = object_of({key: {"type": ["string", "null"]}}, examples=[example])
-    rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(schema)]]
     return {
         "predict": Action(
             "Give each document's main topic, and its share of every topic",
-            create_model("Documents", __base__=Request, rows=(rows, Field(min_length=1))),
+            request_of("Documents", schema),
             predict,
             {"predictions": array_of({"type": ["integer", "null"]}), "shares": array_of(array_of({"type": "number"}))},
             [{"rows": [example]}],

@@ -1,11 +1,11 @@
 """What word vectors answer over HTTP."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, WithJsonSchema, create_model
+from pydantic import Field
 
-from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of
+from whyfit.core.actions import Action, BadRequest, Fault, Json, Request, array_of, object_of, request_of
 from whyfit.core.errors import listing
 from whyfit.core.notes import Notes
 from whyfit.text.vectors.model import Neighbor, WordVectors
@@ -63,9 +63,8 @@ def _listed(ask: Callable[..., list[Neighbor]]) -> Callable[..., list[Json]]:
 def _request(name: str, example: Json, has_k: bool) -> type[Request]:
     properties = {field: {"type": "string", "maxLength": _LONGEST_WORD} for field in example}
     schema = object_of(properties, required=[*example], additionalProperties=False, examples=[example])
-    rows: Any = list[Annotated[dict[Any, Any], WithJsonSchema(schema)]]
-    fields: Json = {"rows": (rows, Field(min_length=1))} | ({"k": (int, Field(10, ge=1))} if has_k else {})
-    return create_model(name.title(), __base__=Request, **fields)
+    options: Json = {"k": (int, Field(10, ge=1))} if has_k else {}
+    return request_of(name.title(), schema, **options)
 
 
 def _words(row: Json, fields: tuple[str, ...], position: int) -> list[str]:
